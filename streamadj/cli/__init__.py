@@ -1,0 +1,26 @@
+"""The command line. Its modules import the heavy libraries inside their commands, so that --help is quick."""
+
+from typing import Any
+
+import click
+
+from streamadj import __version__
+from streamadj.errors import StreamadjError
+
+
+class Commands(click.Group):
+    """Shows bad input and the operating system's refusals as one line, without a traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (StreamadjError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(__version__, prog_name="streamadj")
+def main() -> None:
+    """An online text classifier that stays right when a confounder's tie to the label shifts."""

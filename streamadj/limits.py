@@ -1,0 +1,10 @@
+"""The stated limits. Past one, input is refused with a message that names it."""
+
+MAX_CLASSES = 64
+MAX_CONFOUNDERS = 8
+MAX_VALUES = 255
+"""Values of one confounder."""
+MAX_CANDIDATES = 8
+MAX_TEXT_BYTES = 1 << 22
+MAX_NAME_BYTES = 1 << 10
+"""An id, an author, a class or a confounder's value."""

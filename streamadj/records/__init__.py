@@ -1,0 +1,1 @@
+"""What a record is, in files, on Kafka and in Python."""

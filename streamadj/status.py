@@ -1,0 +1,133 @@
+"""What the engine knows about itself, for summaries, reports and metrics. None stands for "not known yet"."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Event = dict[str, Any]
+"""An event as it is written: plain JSON values, with ``kind`` and ``time``."""
+
+
+class Counts(Struct, frozen=True):
+    """What became of the records. All only grow."""
+
+    messages: int
+    learned: int
+    duplicates: int
+    """Messages whose id was still waiting: scored, but learned only once."""
+    expired: int
+    """Messages whose label did not come within the horizon."""
+    evicted: int
+    """Messages that left before the horizon to keep within the memory cap."""
+    early_labels: int
+    """Labels that came before their message, and were learned when it came."""
+    repeated_labels: int
+    """Further labels of a message that has one: ignored."""
+    overdue_labels: int
+    """Labels of a message that had expired or been evicted: ignored."""
+    unmatched_labels: int
+    """Labels whose message never came."""
+    paused_labels: int
+    """Labels that came while learning was paused: ignored."""
+    retunes: int
+    error_drifts: int
+
+
+class Waiting(Struct, frozen=True):
+    """What waits now."""
+
+    messages: int
+    held_labels: int
+    """Those of the messages whose label the label delay holds back."""
+    labels: int
+    """Labels whose message has not come."""
+    bytes: int
+
+
+class Scores(Struct, frozen=True):
+    """How good the predictions were, each made before its label was seen."""
+
+    n: int
+    accuracy: float | None
+    f1: float | None
+    """The mean over classes."""
+    log_loss: float | None
+    worst_cell_accuracy: float | None
+
+
+class Comparison(Struct, frozen=True):
+    """The chosen strategy beside the plain model, on the same messages."""
+
+    model: Scores
+    plain: Scores
+
+
+class Cell(Struct, frozen=True):
+    """The labelled messages of one class and one value of a confounder."""
+
+    label: str
+    value: str
+    n: int
+    accuracy: float
+    plain_accuracy: float
+
+
+class Confounder(Struct, frozen=True):
+    name: str
+    shares: dict[str, float]
+    """p(z)."""
+    r_of: tuple[str, str] | None
+    r_labels: float | None
+    r_text: float | None
+    v: float | None
+    predictability: float | None
+    """The share of the uncertainty about z, given y, that the text removes."""
+    worth_adjusting: bool | None
+    trust: float | None
+    """From 0, where ``track`` has fallen back to ``backdoor``, to 1, where it follows its estimate of p(y,z)."""
+    label_shifts: int
+    text_shifts: int
+    cells: list[Cell]
+
+
+class Selection(Struct, frozen=True):
+    """Who gets labelled."""
+
+    diagnosis: Literal["too few", "all labelled", "at random", "depends on text"]
+    labelled_share: float | None
+    predictability: float | None
+    """The share of the uncertainty about who gets labelled that the text removes."""
+    effective_sample_size: float
+    clipped_share: float | None
+    """Of the labels, those whose weight was clipped."""
+    uncovered_share: float | None
+    """Of recent messages, those of a kind that is next to never labelled, for which no weight can make up."""
+    weighted_accuracy: float | None
+    weighted_plain_accuracy: float | None
+    audited: int
+    audited_accuracy: float | None
+    depends_on_label: bool | None
+    """Whether getting a label depends on the label itself. Only audited labels can tell."""
+
+
+class Status(Struct, frozen=True):
+    time: datetime | None
+    """The stream's clock."""
+    labelled_until: datetime | None
+    """The time of the newest message that was learned from."""
+    classes: list[str]
+    counts: Counts
+    waiting: Waiting
+    scores: Comparison
+    """On all labelled messages but those of held-out authors."""
+    holdout: Comparison | None
+    recent_accuracy: float | None
+    recent_plain_accuracy: float | None
+    estimated_accuracy: float | None
+    """Of recent messages, without their labels."""
+    confounders: list[Confounder]
+    selection: Selection | None
+    """None unless selection weights are on."""
+    recent_events: list[Event]
+    """The last few shifts, re-tunes and error drifts."""
