@@ -1,0 +1,94 @@
+"""What a driver of the engine tells the outside about itself."""
+
+import threading
+import time
+from collections.abc import Iterator
+from typing import Self
+
+from numpy.typing import ArrayLike
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector
+
+from streamadj import __version__
+from streamadj.errors import StreamadjError
+from streamadj.monitoring.daemon import DaemonStats, daemon_metrics
+from streamadj.monitoring.families import gauge
+from streamadj.monitoring.latency import Latency
+from streamadj.monitoring.model import model_metrics
+from streamadj.monitoring.server import Server
+from streamadj.status import Status
+
+
+class Monitor:
+    """Serves /metrics, /healthz and /readyz while it is entered.
+
+    A scrape reads what was last published, so it never waits for the engine, nor sees half a batch.
+
+    Parameters
+    ----------
+    host, port
+        Where to listen. With port 0 a free one is picked, and ``port`` holds it once entered.
+    stall
+        The seconds without a ``beat`` after which /healthz fails. It passes until the first beat.
+
+    Examples
+    --------
+    >>> from urllib.request import urlopen
+    >>> with Monitor(port=0) as monitor:
+    ...     monitor.ready = True
+    ...     urlopen(f"http://127.0.0.1:{monitor.port}/readyz").read()
+    b'ok\\n'
+    """
+
+    def __init__(self, host: str = "127.0.0.1", port: int = 9464, *, stall: float = 120.0) -> None:
+        self.host, self.port = host, port
+        self.ready = False
+        self._stall = stall
+        self._last_beat: float | None = None
+        self._latest: tuple[Status | None, DaemonStats | None] = None, None
+        self._latency = Latency()
+
+    def __enter__(self) -> Self:
+        registry = CollectorRegistry()
+        registry.register(self)
+        ProcessCollector(registry=registry)
+        try:
+            self._server = Server(self.host, self.port, registry, {"/healthz": self._stalled, "/readyz": self._unready})
+        except (OSError, OverflowError) as error:
+            raise StreamadjError(f"cannot serve metrics on {self.host}, port {self.port}: {error}") from None
+        self.port = self._server.server_address[1]
+        threading.Thread(target=self._server.serve_forever, args=[0.1], name="metrics", daemon=True).start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    def publish(self, status: Status | None, daemon: DaemonStats | None = None) -> None:
+        """Replace what scrapes see. What is None has no metrics."""
+        self._latest = status, daemon
+
+    def observe_latency(self, seconds: ArrayLike) -> None:
+        """Count the times that a batch of messages took to their predictions."""
+        self._latency.observe(seconds)
+
+    def beat(self) -> None:
+        """Say that the main loop still turns."""
+        self._last_beat = time.monotonic()
+
+    def collect(self) -> Iterator[Metric]:
+        """The metrics as they stand; this makes a monitor a collector for any prometheus-client registry."""
+        status, daemon = self._latest
+        yield gauge("build_info", "The version that runs.", [({"version": __version__}, 1)])
+        yield gauge("ready", "1 while /readyz passes.", not self._unready())
+        if daemon is not None:
+            yield from daemon_metrics(daemon)
+            yield self._latency.metric()
+        if status is not None:
+            yield from model_metrics(status)
+
+    def _stalled(self) -> str | None:
+        silence = 0.0 if self._last_beat is None else time.monotonic() - self._last_beat
+        return f"the main loop has not turned for {silence:.0f} s" if silence > self._stall else None
+
+    def _unready(self) -> str | None:
+        return self._stalled() or (None if self.ready else "starting, recovering or stopping")
