@@ -1,0 +1,36 @@
+"""`streamadj experiment`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from streamadj.report.page import Page
+
+Command = Callable[..., Any]
+
+
+@click.group()
+def experiment() -> None:
+    """Find out whether a classifier is confounded, and what adjustment buys."""
+
+
+def run_options(command: Command) -> Command:
+    """The flags of every experiment: the command gets `out`, `seed` and `jobs`."""
+    folder = click.Path(file_okay=False, writable=True, path_type=Path)
+    options = [
+        click.option("--out", type=folder, required=True, help="The folder for results.csv and report.html."),
+        click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Seeds all sampling."),
+        click.option("--jobs", type=click.IntRange(min=1), help="The cores to use.  [default: all]"),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def announce(page: "Page", out: Path) -> None:
+    """Print an experiment's findings, and where the rest is."""
+    click.echo("\n".join(page.findings))
+    click.echo(f"\nWrote {out / 'results.csv'} and {out / 'report.html'}")

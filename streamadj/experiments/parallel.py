@@ -1,0 +1,30 @@
+"""Spreads an experiment's runs over cores, and shows how far they are."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from joblib import Parallel, delayed
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+_LOG_LINES = 10
+
+
+def run_all(run: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int | None, name: str) -> list[Outcome]:
+    """`run` on each task, in order, on `jobs` cores or all. Each task must seed itself.
+
+    The workers are threads: the engine and the solvers release the GIL, and the corpus is then held only once.
+    """
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    workers = Parallel(n_jobs=jobs or -1, prefer="threads", return_as="generator")
+    outcomes = []
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        for outcome in progress.track(workers(map(delayed(run), tasks)), len(tasks), description=name):
+            outcomes.append(outcome)
+            if not console.is_terminal and len(outcomes) * _LOG_LINES % len(tasks) < _LOG_LINES:
+                console.print(f"{name}: {len(outcomes)} of {len(tasks)} runs", markup=False)
+    return outcomes

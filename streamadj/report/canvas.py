@@ -1,0 +1,83 @@
+"""Matplotlib, set up to draw SVG that sits in a page and looks like it."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from streamadj.report.page import Chart
+
+INK, SOFT, LINE = "#1b2430", "#5a6675", "#e2e6eb"
+BLUE, ORANGE, GREEN, PURPLE, GOLD, PINK = "#1668c7", "#d9662b", "#1a9a78", "#7d56c2", "#c29a12", "#cc5c99"
+WIDTH = 10.0
+
+_STYLE: Any = {
+    "svg.fonttype": "none",  # The browser draws the text, so that every script shows.
+    "svg.hashsalt": "streamadj",  # The same data gives the same file.
+    "text.parse_math": False,  # A dollar sign in a class's name is a dollar sign.
+    "font.size": 9.5,
+    "text.color": INK,
+    "axes.titlesize": 10.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.labelcolor": SOFT,
+    "axes.edgecolor": "#b8c0ca",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "grid.color": LINE,
+    "xtick.color": "#b8c0ca",
+    "xtick.labelcolor": SOFT,
+    "ytick.labelcolor": SOFT,
+    "ytick.left": False,
+    "legend.frameon": False,
+    "legend.columnspacing": 1.3,
+    "legend.handlelength": 1.7,
+    "legend.handletextpad": 0.5,
+    "date.converter": "concise",
+}
+
+
+class Canvas:
+    """Panels side by side, with one y axis."""
+
+    def __init__(self, titles: Sequence[str], height: float) -> None:
+        self.figure = Figure(figsize=(WIDTH, height), layout="constrained")
+        self.panels: list[Axes] = list(self.figure.subplots(1, len(titles), sharey=True, squeeze=False)[0])
+        for axes, title in zip(self.panels, titles, strict=True):
+            axes.set_title(title)
+
+    def chart(self, description: str) -> Chart:
+        file = io.StringIO()
+        self.figure.savefig(file, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        svg = file.getvalue()
+        # Without Matplotlib's font the text takes the page's.
+        return Chart(re.sub(r"font-family: 'DejaVu Sans'[^;\"]*;?", "", svg[svg.index("<svg") :]), description)
+
+
+@contextmanager
+def canvas(titles: Sequence[str] = ("",), height: float = 3.6) -> Iterator[Canvas]:
+    """A canvas in the reports' style, whatever the user's own Matplotlib settings."""
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield Canvas(titles, height)
+
+
+def shorten(name: str, width: int = 32) -> str:
+    """A user's name for something, cut to fit a chart.
+
+    >>> shorten("a rather long name", 10)
+    'a rather …'
+    """
+    return name if len(name) <= width else name[: width - 1] + "…"

@@ -1,0 +1,134 @@
+"""The kinds of chart that the experiments draw. A method has one colour in all of them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
+from matplotlib.ticker import NullLocator
+from numpy.typing import ArrayLike
+
+from streamadj.report.canvas import BLUE, GOLD, GREEN, INK, ORANGE, PINK, PURPLE, SOFT, canvas
+from streamadj.report.page import Chart
+
+COLOURS = {
+    "track": BLUE,
+    "backdoor": GREEN,
+    "plain": ORANGE,
+    "LR": INK,
+    "BA": "#55aecb",
+    "BAZ10": PURPLE,
+    "LRS": GOLD,
+    "M": "#98a2ae",
+    "SO": PINK,
+}
+
+
+class Series(NamedTuple):
+    """A line, with a band from `low` to `high`. NaN leaves a gap."""
+
+    name: str
+    x: Sequence[float]
+    y: Sequence[float]
+    low: Sequence[float] | None = None
+    high: Sequence[float] | None = None
+
+
+def _colours(names: Iterable[str]) -> dict[str, str]:
+    spare = cycle([BLUE, ORANGE, GREEN, PURPLE, GOLD, PINK, SOFT])
+    return {name: COLOURS.get(name) or next(spare) for name in dict.fromkeys(names)}
+
+
+def lines(panels: Mapping[str, Sequence[Series]], xlabel: str, ylabel: str, *, log: bool = False) -> Chart:
+    """Lines in panels, by title. With `log`, x is on a logarithmic scale that may include 0."""
+    colours = _colours(series.name for panel in panels.values() for series in panel)
+    with canvas(list(panels), height=3.9) as drawing:
+        handles = {}
+        for axes, panel in zip(drawing.panels, panels.values(), strict=True):
+            for name, x, y, low, high in panel:
+                style: dict[str, Any] = {"linestyle": "--" if name == "LR" else "-", "color": colours[name]}
+                width = 2.4 if name == "track" else 1.5
+                (handles[name],) = axes.plot(x, y, linewidth=width, marker="o", markersize=3 * (len(x) < 20), **style)
+                if low is not None and high is not None:
+                    axes.fill_between(x, low, high, color=colours[name], alpha=0.09, linewidth=0)
+            ticks = sorted({x for series in panel for x in series.x})
+            if log and any(ticks):
+                axes.set_xscale("symlog", linthresh=min(filter(None, ticks)), linscale=0.5)
+                axes.set_xticks(ticks, [f"{tick:,g}" for tick in ticks])
+                axes.xaxis.set_minor_locator(NullLocator())
+                axes.autoscale_view()
+            axes.set_xlabel(xlabel)
+        drawing.panels[0].set_ylabel(ylabel)
+        drawing.figure.legend(handles.values(), handles, loc="outside lower center", ncols=max(len(handles), 1))
+        return drawing.chart(f"{ylabel} against {xlabel}, for {', '.join(handles)}")
+
+
+def boxes(panels: Mapping[str, Mapping[str, Sequence[float]]], label: str) -> Chart:
+    """Box plots in panels, by title, with a row for each name. A panel may lack some names."""
+    colours = _colours(name for panel in panels.values() for name in panel)
+    with canvas(list(panels), height=1.1 + 0.3 * len(colours)) as drawing:
+        for axes, panel in zip(drawing.panels, panels.values(), strict=True):
+            for row, (name, colour) in enumerate(colours.items()):
+                line = {"color": colour, "linewidth": 1.2}
+                axes.boxplot(
+                    [panel.get(name, [])],
+                    positions=[row],
+                    orientation="horizontal",
+                    widths=0.56,
+                    patch_artist=True,
+                    showcaps=False,
+                    manage_ticks=False,
+                    boxprops={"facecolor": (colour, 0.2), "edgecolor": colour},
+                    whiskerprops=line,
+                    medianprops=line | {"linewidth": 2.2, "solid_capstyle": "butt"},
+                    flierprops={"markersize": 2.5, "markerfacecolor": colour, "markeredgewidth": 0},
+                )
+            axes.set(yticks=range(len(colours)), yticklabels=list(colours), xlabel=label)
+            axes.set_ylim(len(colours) - 0.4, -0.6)
+            axes.grid(visible=False, axis="y")
+            axes.grid(visible=True, axis="x")
+        return drawing.chart(f"Box plots of {label}, for {', '.join(colours)}")
+
+
+def histogram(values: ArrayLike, xlabel: str, ylabel: str) -> Chart:
+    with canvas(height=2.2) as drawing:
+        (axes,) = drawing.panels
+        axes.hist(np.asarray(values), bins=30, color=BLUE, alpha=0.8, rwidth=0.9)
+        axes.set(xlabel=xlabel, ylabel=ylabel)
+        return drawing.chart(f"A histogram of {xlabel}")
+
+
+def scatter(points: Mapping[str, Mapping[str, tuple[float, float]]], xlabel: str, ylabel: str) -> Chart:
+    """For each name, a path through labelled points."""
+    with canvas() as drawing:
+        (axes,) = drawing.panels
+        for name, colour in _colours(points).items():
+            axes.plot(*zip(*points[name].values(), strict=True), "o-", color=colour, linewidth=0.8, label=name)
+            for text, point in points[name].items():
+                axes.annotate(text, point, xytext=(5, 4), textcoords="offset points", color=colour, fontsize=8)
+        axes.set(xlabel=xlabel, ylabel=ylabel)
+        drawing.figure.legend(loc="outside lower center", ncols=len(points))
+        return drawing.chart(f"{ylabel} against {xlabel}, for {', '.join(points)}")
+
+
+def ratio_maps(panels: Mapping[str, Mapping[tuple[float, float], float]], xlabel: str, ylabel: str) -> Chart:
+    """Maps of a ratio at points (x, y) of a grid: blue above 1, orange below, blank where there is none."""
+    xs, ys = (sorted({point[axis] for panel in panels.values() for point in panel}) for axis in (0, 1))
+    reach = max(abs(ratio - 1) for panel in panels.values() for ratio in panel.values())
+    norm = CenteredNorm(1, max(reach, 0.01))
+    shades = LinearSegmentedColormap.from_list("ratio", [ORANGE, "#f1f2f4", BLUE])
+    with canvas(list(panels), height=4.4) as drawing:
+        for axes, panel in zip(drawing.panels, panels.values(), strict=True):
+            grid = np.array([[panel.get((x, y), np.nan) for x in xs] for y in ys])
+            axes.pcolormesh(grid, cmap=shades, norm=norm, edgecolors="white", linewidth=1)
+            for (x, y), ratio in panel.items():
+                colour = "white" if abs(ratio - 1) > 0.65 * reach else INK
+                place = xs.index(x) + 0.5, ys.index(y) + 0.5
+                axes.text(*place, f"{ratio:.2f}", ha="center", va="center", fontsize=8, color=colour)
+            axes.set_xticks(np.arange(len(xs)) + 0.5, [f"{x:g}" for x in xs])
+            axes.set_yticks(np.arange(len(ys)) + 0.5, [f"{y:g}" for y in ys])
+            axes.set_xlabel(xlabel)
+            axes.grid(visible=False)
+        drawing.panels[0].set_ylabel(ylabel)
+        return drawing.chart(f"Maps of {', '.join(panels)} by {xlabel} and {ylabel}")

@@ -1,0 +1,101 @@
+"""A report's parts, and their rendering. Every string in them is shown as text, never as markup."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from streamadj import __version__
+
+MISSING = "–"
+
+
+class Chart(NamedTuple):
+    """A drawing by `streamadj.report.charts`, and what it shows for those who cannot see it."""
+
+    svg: str
+    description: str
+
+
+class Value(NamedTuple):
+    """A table's cell that is more than a string."""
+
+    text: str
+    detail: str = ""
+    """In small print, such as an interval."""
+    strong: bool = False
+    bar: float | None = None
+    """From -1 to 1: the length of a bar from the middle of the cell."""
+
+
+class Table(NamedTuple):
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | Value]]
+    names: int = 1
+    """How many columns, from the left, hold words rather than figures."""
+    caption: str = ""
+
+
+class Tile(NamedTuple):
+    """A headline figure."""
+
+    label: str
+    value: str
+    detail: str = ""
+
+
+class Section(NamedTuple):
+    heading: str
+    text: str
+    blocks: Sequence[Chart | Table] = ()
+
+
+@dataclass(frozen=True)
+class Page:
+    """A report. It opens with its findings, in plain sentences, and ends with the facts needed to repeat it.
+
+    Examples
+    --------
+    >>> "1 &lt; 2" in Page("Order", findings=["1 < 2"]).html()
+    True
+    """
+
+    title: str
+    findings: Sequence[str]
+    sections: Sequence[Section] = ()
+    subtitle: str = ""
+    note: str | None = None
+    tiles: Sequence[Tile] = ()
+    facts: Mapping[str, str] = field(default_factory=dict)
+
+    def html(self) -> str:
+        templates = Environment(
+            loader=PackageLoader("streamadj.report"),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        templates.tests["chart"] = lambda block: isinstance(block, Chart)
+        return templates.get_template("page.html").render(page=self, version=__version__)
+
+    def write(self, path: str | Path) -> None:
+        Path(path).write_text(self.html(), encoding="utf-8", errors="replace")
+
+
+def percent(share: float | None) -> str:
+    """
+    >>> percent(0.8125), percent(None)
+    ('81.2%', '–')
+    """
+    return MISSING if share is None else f"{share:.1%}"
+
+
+def signed(number: float | None, digits: int = 2) -> str:
+    """
+    >>> signed(-0.5), signed(-0.001)
+    ('−0.50', '+0.00')
+    """
+    return MISSING if number is None else f"{number:+z.{digits}f}".replace("-", "−")
