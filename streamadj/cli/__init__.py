@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from streamadj import __version__
+from streamadj.cli.experiment import experiment
 from streamadj.errors import StreamadjError
 
 
@@ -24,3 +25,6 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="streamadj")
 def main() -> None:
     """An online text classifier that stays right when a confounder's tie to the label shifts."""
+
+
+main.add_command(experiment)

@@ -9,7 +9,7 @@ from streamadj.report.page import Page
 
 Cell = str | int | float | None
 Row = Mapping[str, Cell]
-"""An experiment's own keys, then ``method``, ``metric`` and ``value``, and optionally ``low``, ``high`` and ``note``."""
+"""An experiment's own keys, then ``method``, ``metric`` and ``value``, and perhaps ``low``, ``high`` and ``note``."""
 
 _LAST = ("method", "metric", "value", "low", "high", "note")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
