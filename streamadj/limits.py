@@ -8,3 +8,7 @@ MAX_CANDIDATES = 8
 MAX_TEXT_BYTES = 1 << 22
 MAX_NAME_BYTES = 1 << 10
 """An id, an author, a class or a confounder's value."""
+MAX_RECORD_BYTES = 1 << 24
+"""A JSON record or a row of a CSV file, with the fields that are not read."""
+MAX_NESTING = 64
+"""Arrays and objects inside one another in a JSON record, the record included."""

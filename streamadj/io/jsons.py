@@ -1,0 +1,123 @@
+"""JSON Lines, and JSON files that hold an array of records."""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import IO, Any
+
+import numpy as np
+
+from streamadj.errors import StreamadjError
+from streamadj.io.blocks import BLOCK_BYTES, BLOCK_ROWS, OTHER_ENCODING, Block, Dialect
+from streamadj.limits import MAX_NESTING, MAX_RECORD_BYTES
+from streamadj.records.check import kind_of
+from streamadj.records.parse import TOO_DEEP, TOO_LARGE, cells_of, decode, too_deep
+
+_BETWEEN = re.compile(r"[\s,]*")
+_A_VALUE_ON_EACH_LINE = re.compile(rb"(\{[^\r\n]*\}|\[[^\r\n]*\])[ \t]*[\r\n]\s*\{")
+
+
+def read_json(stream: io.BufferedReader, wanted: Mapping[str, str], dialect: Dialect, lines: bool) -> Iterator[Block]:
+    """Either form. Many a file called .json has a record on each line, and is better read as such."""
+    start = stream.peek().removeprefix(codecs.BOM_UTF8).lstrip()
+    if _A_VALUE_ON_EACH_LINE.match(start) or (lines and not start.startswith(b"[")):
+        return read_json_lines(iter(lambda: stream.read(BLOCK_BYTES), b""), wanted, dialect)
+    return _read_document(stream, wanted, dialect)
+
+
+def read_json_lines(pieces: Iterable[bytes], wanted: Mapping[str, str], dialect: Dialect) -> Iterator[Block]:
+    """The lines that each piece completes, as soon as it comes. An empty piece gives an empty block."""
+    number = 1
+    for lines in _whole_lines(pieces, dialect):
+        if not lines:
+            yield Block.idle()
+        for start in range(0, len(lines), BLOCK_ROWS):
+            some = lines[start : start + BLOCK_ROWS]
+            filled = np.flatnonzero(~np.fromiter(map(bytes.isspace, some), bool))
+            bad: dict[int, str] = {}
+            rows = decode([some[i] for i in filled.tolist()], bad)
+            for row, reason in bad.items():
+                if kind_of(reason) == "invalid UTF-8" or b"\0" in some[filled[row]][:2]:
+                    bad[row] = f"{reason}; if the file is not UTF-8, {OTHER_ENCODING}"
+            yield _block(rows, number + start + filled, bad, wanted)
+        number += len(lines)
+
+
+def _whole_lines(pieces: Iterable[bytes], dialect: Dialect) -> Iterator[list[bytes]]:
+    decoder = codecs.getincrementaldecoder(dialect.codec)("surrogateescape")
+    partial = b""
+    for piece in pieces:
+        if dialect.encoding != "utf-8":
+            piece = decoder.decode(piece).encode(errors="surrogateescape")
+        lines = (partial + piece).splitlines(keepends=True)
+        partial = lines.pop() if lines and not lines[-1].endswith(b"\n") else b""
+        if len(partial) > MAX_RECORD_BYTES + 2:  # What is kept is enough for the line to be refused.
+            partial = partial[:MAX_RECORD_BYTES] + partial[-2:]
+        yield lines
+    if partial:
+        yield [partial]
+
+
+def _read_document(stream: IO[bytes], wanted: Mapping[str, str], dialect: Dialect) -> Iterator[Block]:
+    rows: list[Any] = []
+    places: list[int] = []
+    bad: dict[int, str] = {}
+    size = 0
+    for value, line, source in _values(io.TextIOWrapper(stream, dialect.codec)):
+        if source.count("{") + source.count("[") > MAX_NESTING and too_deep(value):
+            bad[len(rows)] = TOO_DEEP
+        rows.append(value)
+        places.append(line)
+        size += len(source)
+        if size > BLOCK_BYTES or len(rows) == BLOCK_ROWS:
+            yield _block(rows, places, bad, wanted)
+            rows, places, bad, size = [], [], {}, 0
+    yield _block(rows, places, bad, wanted)
+
+
+def _values(file: IO[str]) -> Iterator[tuple[Any, int, str]]:
+    """The items of the outer array, or the values that follow one another, with the line and source of each."""
+    parse = json.JSONDecoder().raw_decode
+    text, at, line, inside = "", 0, 1, False
+    while True:
+        gap = _BETWEEN.match(text, at)
+        assert gap
+        at, line = gap.end(), line + gap[0].count("\n")
+        if text.startswith("]" if inside else "[", at):
+            at, inside = at + 1, not inside
+            continue
+        try:
+            value, end = parse(text, at)
+        except RecursionError:
+            raise StreamadjError(f"line {line}: {TOO_DEEP}") from None
+        except ValueError as error:
+            # The value may only be cut off by the end of what has been read.
+            if len(text) - at <= MAX_RECORD_BYTES and (more := file.read(BLOCK_BYTES)):
+                text, at = text[at:] + more, 0
+                continue
+            if at == len(text) and not inside:
+                return
+            raise _malformed(error, text, at, line) from None
+        if end - at > MAX_RECORD_BYTES:
+            raise StreamadjError(f"line {line}: {TOO_LARGE}")
+        source = text[at:end]
+        yield value, line, source
+        at, line = end, line + source.count("\n")
+
+
+def _malformed(error: ValueError, text: str, at: int, line: int) -> StreamadjError:
+    """In a document there is no telling where the next record starts, so a fault ends the reading."""
+    cause, place = getattr(error, "msg", str(error)), getattr(error, "pos", at)
+    cut_off = cause.startswith("Unterminated") or len(text) - place < len("-Infinity")
+    if cut_off and len(text) - at > MAX_RECORD_BYTES:
+        return StreamadjError(f"line {line}: {TOO_LARGE}")
+    line += text.count("\n", at, place)
+    hint = f"; {OTHER_ENCODING}" if "\0" in text[:2] else ""
+    return StreamadjError(f"line {line}: invalid JSON: {'the file ends too early' if cut_off else cause}{hint}")
+
+
+def _block(rows: list[Any], places: Any, bad: dict[int, str], wanted: Mapping[str, str]) -> Block:
+    cells, names = cells_of(rows, wanted, bad)
+    return Block(names, cells, np.asarray(places, np.int64), bad, tabular=False)

@@ -1,0 +1,1 @@
+"""Driving the engine from files."""
