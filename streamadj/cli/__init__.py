@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from streamadj import __version__
+from streamadj.cli.corpus import corpus
 from streamadj.cli.experiment import experiment
 from streamadj.errors import StreamadjError
 
@@ -27,4 +28,5 @@ def main() -> None:
     """An online text classifier that stays right when a confounder's tie to the label shifts."""
 
 
+main.add_command(corpus)
 main.add_command(experiment)

@@ -1,0 +1,1 @@
+"""Publishers' formats, turned into Parquet that can be replayed."""

@@ -1,0 +1,121 @@
+"""Whose account is whose: the lists of the unitedstates/congress-legislators project, or a table of handles."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+
+import msgspec
+import yaml
+
+from streamadj.corpus.spans import Span, party_on
+from streamadj.corpus.tables import read_rows
+from streamadj.errors import StreamadjError
+
+PARTIES = {"democrat": "D", "democratic": "D", "republican": "R", "independent": "I"}
+CHAMBERS = {"rep": "house", "sen": "senate"}
+
+
+class Term(msgspec.Struct):
+    start: str
+    end: str | None = None
+    type: str = ""
+    party: str = ""
+    party_affiliations: list["Term"] = []
+
+
+class Id(msgspec.Struct):
+    bioguide: str
+
+
+class Social(msgspec.Struct):
+    twitter: str | None = None
+
+
+class Bio(msgspec.Struct):
+    gender: str | None = None
+
+
+class Entry(msgspec.Struct):
+    """A member in either list: that of accounts has ``social``, and that of terms the rest."""
+
+    id: Id
+    social: Social | None = None
+    bio: Bio | None = None
+    terms: list[Term] = []
+
+
+@dataclass
+class Member:
+    gender: str | None = None
+    parties: list[Span] = field(default_factory=list)
+    chambers: list[Span] = field(default_factory=list)
+
+    def on(self, day: date) -> tuple[str | None, str | None]:
+        """The party and the chamber."""
+        return _nearest(day, self.parties), _nearest(day, self.chambers)
+
+
+def read_members(paths: Iterable[Path], encoding: str) -> dict[str, Member]:
+    """Members by their handle in lower case. Of two lists the later wins, and YAML, which has dates, wins over CSV."""
+    undated: dict[str, Member] = {}
+    handles: dict[str, str] = {}
+    members: defaultdict[str, Member] = defaultdict(Member)
+    for path in paths:
+        if path.suffix.lower() not in (".yaml", ".yml"):
+            undated |= _read_table(path, encoding)
+            continue
+        for entry in _read_yaml(path):
+            if entry.social and entry.social.twitter:
+                handles[fold(entry.social.twitter)] = entry.id.bioguide
+            if entry.terms:
+                members[entry.id.bioguide] = _member(entry, path)
+    found = undated | {handle: members[key] for handle, key in handles.items() if key in members}
+    if not found:
+        raise StreamadjError(
+            "the lists tie no account to a party; give a CSV of twitter and party, "
+            "or else legislators-social-media.yaml and legislators-current.yaml, which are both needed"
+        )
+    return found
+
+
+def fold(handle: str) -> str:
+    return handle.strip().removeprefix("@").casefold()
+
+
+def _member(entry: Entry, path: Path) -> Member:
+    stints = [stint for term in entry.terms for stint in term.party_affiliations or [term] if stint.party]
+    return Member(
+        entry.bio.gender if entry.bio else None,
+        [Span.parse(_party(stint.party), stint.start, stint.end, path) for stint in stints],
+        [Span.parse(CHAMBERS.get(term.type, term.type), term.start, term.end, path) for term in entry.terms],
+    )
+
+
+def _read_table(path: Path, encoding: str) -> dict[str, Member]:
+    return {
+        fold(handle): Member(gender or None, [Span(_party(party))], [Span(CHAMBERS.get(kind.lower(), kind))])
+        for handle, party, gender, kind in read_rows(path, encoding, ["twitter", "party"], ["gender", "type"])
+        if handle and party
+    }
+
+
+def _read_yaml(path: Path) -> list[Entry]:
+    try:
+        # The base loader keeps every value a string, so a handle such as "No" stays one, and builds no objects.
+        return msgspec.convert(yaml.load(path.read_bytes(), yaml.BaseLoader), list[Entry])
+    except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
+        raise StreamadjError(
+            f"{path} cannot be read as a list of legislators: {' '.join(str(error).split())}"
+        ) from None
+
+
+def _party(name: str) -> str:
+    return PARTIES.get(name.casefold(), name)
+
+
+def _nearest(day: date, spans: list[Span]) -> str | None:
+    """Accounts are also used before a first term and after a last; the nearest term counts then."""
+    closest = min(spans, key=lambda span: max(span.first - day, day - span.last), default=None)
+    return party_on(day, spans) or (closest and closest.party) or None

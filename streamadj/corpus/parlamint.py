@@ -1,0 +1,103 @@
+"""ParlaMint's TEI, the format of many European parliaments: one file a sitting, and lists of people and parties."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from streamadj.corpus.corpus import Corpus, Message, Skip, midnight
+from streamadj.corpus.files import find_files
+from streamadj.corpus.governments import Governments
+from streamadj.corpus.markup import read_xml, required, words_of
+from streamadj.corpus.spans import Span, days, party_on
+from streamadj.errors import StreamadjError
+
+LISTS = ("*listPerson*.xml", "*listOrg*.xml")
+COMMENTS = {"note", "gap", "kinesic", "vocal", "incident"}
+"""What the transcribers added."""
+KINDS = ("politicalParty", "parliamentaryGroup")
+"""Of someone who is in both at once, the party is the label."""
+_PREFIX = re.compile(r"(?:(party|politicalParty)|group|parliamentaryGroup)\.")
+
+
+def load(paths: Sequence[Path], people: Sequence[Path]) -> Corpus:
+    files, lists = find_files(paths, "*.xml", people, LISTS)
+    speakers = Speakers(lists)
+    return Corpus(files, partial(_speeches, speakers), speakers.governments())
+
+
+class Speakers:
+    """People's dated places in parties, in groups and in the cabinet."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        roots = {path: read_xml(path) for path in paths}
+        roles = {org.get("xml:id"): org.get("role") for root in roots.values() for org in root.iter("org")}
+        self.parties: dict[str, defaultdict[str, list[Span]]] = {kind: defaultdict(list) for kind in KINDS}
+        self._offices: list[tuple[str, Span]] = []
+        for path, root in roots.items():
+            ties = [
+                (person.get("xml:id", ""), tie) for person in root.iter("person") for tie in person.iter("affiliation")
+            ]
+            cabinets = {tie.get("ref") for _, tie in ties if tie.get("role") == "minister"}
+            for person, tie in ties:
+                org = tie.get("ref", "").removeprefix("#")
+                span = Span.parse(_PREFIX.sub("", org, 1), tie.get("from"), tie.get("to"), path)
+                if (kind := roles.get(org) or _kind_by_name(org)) in KINDS:
+                    self.parties[kind][person].append(span)
+                elif tie.get("role") in ("minister", "head") and (kind == "government" or tie.get("ref") in cabinets):
+                    self._offices.append((person, span))
+        if not any(self.parties.values()):
+            raise StreamadjError(
+                f"nobody has a party in {', '.join(map(str, paths))}; give both the corpus's listPerson and its listOrg"
+            )
+
+    def governments(self) -> Governments:
+        """A party governs while one of its members is a minister.
+
+        The coalitions in listOrg are not used: some are dated by parliamentary term, and Spain's miss June 2018.
+        """
+        return Governments(
+            Span(member.party, max(member.first, office.first), min(member.last, office.last))
+            for person, office in self._offices
+            for members in self.parties.values()
+            for member in members.get(person, ())
+        )
+
+
+def _kind_by_name(org: str) -> str | None:
+    """What an organisation is, for want of listOrg: most corpora say it in the id."""
+    prefix = _PREFIX.match(org)
+    return prefix and ("politicalParty" if prefix[1] else "parliamentaryGroup")
+
+
+def _speeches(speakers: Speakers, path: Path) -> Iterator[Message | Skip]:
+    if path.name.endswith(".ana.xml"):
+        yield Skip("annotated copies of sittings (.ana.xml)")
+        return
+    root = read_xml(path)
+    if root.tag != "TEI":
+        yield Skip("files that hold no sitting", path.name)
+        return
+    dated = root.find("teiHeader/profileDesc/settingDesc/setting/date")
+    if dated is None:
+        raise StreamadjError(f"{path}: the sitting has no <date> in its <settingDesc>")
+    day = days(dated.get("from") or required(dated, "when", path), path)[0]
+    for speech in root.iter("u"):
+        who = speech.get("who", "").removeprefix("#")
+        party = next(filter(None, (party_on(day, members.get(who, ())) for members in speakers.parties.values())), None)
+        if "#chair" in speech.get("ana", "").split():
+            yield Skip("speeches from the chair")
+        elif not who:
+            yield Skip("speeches without a known speaker")
+        elif party is None:
+            yield Skip("speeches by someone who has no party in the lists", who)
+        else:
+            yield Message(required(speech, "xml:id", path), midnight(day), day, who, party, _spoken(speech))
+
+
+def _spoken(speech: Element) -> str:
+    for comment in [element for element in speech.iter() if element.tag in COMMENTS]:
+        comment[:], comment.text = [], " "
+    return "\n".join(filter(None, map(words_of, speech.findall("seg"))))
