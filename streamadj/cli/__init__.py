@@ -7,6 +7,7 @@ import click
 from streamadj import __version__
 from streamadj.cli.corpus import corpus
 from streamadj.cli.experiment import experiment
+from streamadj.cli.kafka import COMMANDS as KAFKA_COMMANDS
 from streamadj.errors import StreamadjError
 
 
@@ -30,3 +31,5 @@ def main() -> None:
 
 main.add_command(corpus)
 main.add_command(experiment)
+for command in KAFKA_COMMANDS:
+    main.add_command(command)

@@ -44,8 +44,8 @@ def free_port():
 class Broker:
     """One node that is broker and controller. `listeners` adds ports by protocol; `properties` adds settings."""
 
-    def __init__(self, folder, listeners=(), properties=None, quick_start=True):
-        self.folder = Path(folder)
+    def __init__(self, folder, listeners=(), properties=None, format_flags=(), quick_start=True):
+        self.folder, self.format_flags = Path(folder), format_flags
         self.ports = {name: free_port() for name in ("PLAINTEXT", "CONTROLLER", *listeners)}
         self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
         self.java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-cp", f"{jars()}/*"]
@@ -78,7 +78,7 @@ class Broker:
 
     def __enter__(self):
         storage = ["kafka.tools.StorageTool", "format", "--standalone", "-t", CLUSTER_ID, "-c", self.properties]
-        subprocess.run([*self.java, *storage], check=True, capture_output=True)
+        subprocess.run([*self.java, *storage, *self.format_flags], check=True, capture_output=True)
         self.start()
         return self
 

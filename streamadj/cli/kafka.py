@@ -1,0 +1,171 @@
+"""The commands that talk to Kafka."""
+
+import functools
+import json
+import logging
+import math
+import time
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+from msgspec.structs import asdict, fields
+
+from streamadj.cli.options import Command, Decorator, column_options, input_options, model_options
+from streamadj.kafka.config import DURATIONS, TABLES, Config, Connection
+from streamadj.records.columns import Columns
+from streamadj.records.times import format_duration, parse_duration
+
+if TYPE_CHECKING:
+    from streamadj.io import Source
+
+_CONNECTION = Connection.__struct_fields__
+_POSITIVE = click.FloatRange(0, math.inf, min_open=True, max_open=True)
+
+
+def _config_options(keys: Iterable[str]) -> Decorator:
+    """Give the command ``load``, which makes a `Config` from --config, the environment and a flag for each key."""
+    chosen = [field for field in fields(Config) if field.name in keys and field.name not in TABLES]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def configured(config: Path | None, **values: Any) -> Any:
+            _log_to_stderr()
+            given = {field.name: value for field in chosen if (value := values.pop(field.name)) is not None}
+            return command(functools.partial(Config.load, config, **given), **values)
+
+        decorated: Command = configured
+        for field in reversed(chosen):
+            flag, about = field.name.replace("_", "-"), get_args(field.type)[-1].description
+            if field.default:
+                about += f"  [default: {format_duration(field.default) if field.name in DURATIONS else field.default}]"
+            name = f"--{flag}/--no-{flag}" if field.default is False else f"--{flag}"
+            metavar = "DURATION" if field.name in DURATIONS else "VALUE"
+            decorated = click.option(name, default=None, metavar=metavar, help=about)(decorated)
+        file = click.Path(exists=True, dir_okay=False, path_type=Path)
+        about = "A TOML file with any of these settings. The environment overrides it, and flags override both."
+        return click.option("--config", type=file, envvar="STREAMADJ_CONFIG", help=about)(decorated)
+
+    return decorate
+
+
+_deployment = _config_options([*_CONNECTION, "name"])
+_wait = click.option("--wait", default="10m", metavar="DURATION", show_default=True, help="For the learner's answer.")
+
+
+@click.command()
+@_config_options(Config.__struct_fields__)
+@column_options
+@model_options
+def consume(load: Command, columns: Columns, settings: dict[str, Any]) -> None:
+    """Score and learn from Kafka topics, exactly once, until stopped."""
+    typed = click.get_current_context().params
+    settings.pop("confounders", None)
+    config = load(columns={k: v for k, v in asdict(columns).items() if typed[k] not in (None, ())}, model=settings)
+    from streamadj.kafka.daemon import Daemon
+
+    Daemon(config).run()
+
+
+@click.command()
+@_deployment
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def status(load: Command, as_json: bool) -> None:
+    """Show a deployment's learner, its lag, the model's age and recent shifts."""
+    from streamadj.kafka import operate
+    from streamadj.kafka.describe import describe
+
+    found = operate.status(load())
+    click.echo(json.dumps(found) if as_json else describe(found, datetime.now(UTC)))
+
+
+@click.command()
+@_deployment
+@_wait
+def pause(load: Command, wait: str) -> None:
+    """Make a deployment ignore labels, while scoring goes on."""
+    click.echo(f"Learning is paused at position {_order(load(), wait, 'pause')}.")
+
+
+@click.command()
+@_deployment
+@_wait
+def resume(load: Command, wait: str) -> None:
+    """Make a deployment learn from labels again."""
+    click.echo(f"Learning goes on from position {_order(load(), wait, 'resume')}.")
+
+
+@click.command()
+@_deployment
+@click.option("--position", type=click.IntRange(0, 1 << 62), metavar="N", help="The last good journal position.")
+@click.option("--ago", metavar="DURATION", help="How long ago, by the clock, the bad labels began.")
+@_wait
+def rollback(load: Command, position: int | None, ago: str | None, wait: str) -> None:
+    """Make a deployment forget what it has learned since a position or a time."""
+    if (position is None) == (ago is None):
+        raise click.UsageError("give either --position or --ago")
+    moment = None if ago is None else time.time() - parse_duration(ago)
+    reached = _order(load(), wait, "rollback", position=position, time=moment)
+    click.echo(f"The earlier model serves from position {reached}.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@_deployment
+def export(load: Command, file: Path) -> None:
+    """Write a deployment's live model to FILE."""
+    from streamadj.kafka import operate
+
+    click.echo(f"Wrote the model of position {operate.export(load(), file)} to {file}.")
+
+
+@click.command()
+@click.option("--topic", required=True, metavar="TOPIC", help="For the messages; created if it is missing.")
+@click.option("--labels-topic", metavar="TOPIC", help="Send the labels apart from their messages, here.")
+@click.option("--label-delay", metavar="DURATION", help="Send each label this much stream time after its message.")
+@click.option("--rate", type=_POSITIVE, metavar="N", help="Messages a second.  [default: flat out]")
+@click.option("--speed", type=_POSITIVE, metavar="N", help="Follow the records' times, N times as fast.")
+@click.option("--demo", type=click.IntRange(1), metavar="N", help="Send N generated speeches in place of files.")
+@click.option("--loop", is_flag=True, help="Repeat the demo for ever.")
+@_config_options(_CONNECTION)
+@input_options
+def feed(load: Command, source: "Source", demo: int | None, loop: bool, label_delay: str | None, **plan: Any) -> None:
+    """Send files to a Kafka topic in time order."""
+    if bool(source.paths) == bool(demo):
+        raise click.UsageError("give either FILE or --demo")
+    if plan["speed"] and (plan["rate"] or demo):
+        raise click.UsageError("--speed goes with neither --rate nor --demo")
+    if loop and not demo:
+        raise click.UsageError("--loop needs --demo")
+    from streamadj.kafka import feed as feeding
+
+    columns = feeding.DEMO_COLUMNS if demo else source.columns
+    records = feeding.demo(demo, loop=loop) if demo else feeding.corpus(source.batches(), columns)
+    delay = None if label_delay is None else parse_duration(label_delay)
+    sent = feeding.feed(load(), records, columns, feeding.Plan(label_delay=delay, **plan))
+    click.echo(f"Sent {sent:,} records.")
+    if source.skipped:
+        click.echo(source.skipped, err=True)
+
+
+_files = next(parameter for parameter in feed.params if parameter.name == "files")
+_files.required, _files.metavar = False, "[FILE]..."
+
+COMMANDS = (consume, status, pause, resume, rollback, export, feed)
+
+
+def _order(config: Config, wait: str, kind: str, **target: Any) -> int:
+    from streamadj.kafka import journal, operate
+
+    return operate.order(config, journal.Command(kind, **target), parse_duration(wait)).position
+
+
+def _log_to_stderr() -> None:
+    """kafka-python's own log, a line for every retry, would bury the one message that matters."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+    logger = logging.getLogger("streamadj")
+    logger.handlers = [handler]
+    logger.setLevel(logging.INFO)

@@ -1,0 +1,186 @@
+"""The daemon's settings. Each is declared once: the key ``a_b`` is also ``--a-b`` and ``STREAMADJ_A_B``."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_origin
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import fields
+
+from streamadj.errors import StreamadjError
+from streamadj.records.columns import Columns
+from streamadj.records.times import parse_duration
+from streamadj.settings import DAY, Settings
+
+DURATIONS = {"session_timeout", "snapshot_every", "history", "max_future", "horizon", "label_delay"}
+"""The keys that take ``90s``, ``10m`` or ``28d`` as well as a number of seconds."""
+TABLES: dict[str, type[Struct]] = {"columns": Columns, "model": Settings}
+OWN_TOPICS = ("predictions", "events", "dead-letters", "state", "cursors", "control")
+PREDICTION_FIELDS = ("id", "time", "label", "proba", "position")
+
+Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]+\Z", max_length=200)]
+Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
+
+
+def _help(text: str) -> Meta:
+    return Meta(description=text)
+
+
+class Connection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How to reach the brokers. Passwords are no part of it: they come from the environment alone."""
+
+    bootstrap: Annotated[str, _help("Brokers, as HOST:PORT with commas between.")] = "localhost:9092"
+    tls: Annotated[bool, _help("Connect with TLS.")] = False
+    tls_ca: Annotated[str | None, _help("PEM file of the authorities to trust, in place of the system's.")] = None
+    tls_cert: Annotated[str | None, _help("PEM file of this client's certificate.")] = None
+    tls_key: Annotated[str | None, _help("PEM file of its key; any password is STREAMADJ_TLS_KEY_PASSWORD.")] = None
+    sasl_mechanism: Annotated[Mechanism | None, _help("Log in with SASL, with STREAMADJ_SASL_PASSWORD.")] = None
+    sasl_username: Annotated[str | None, _help("The user to log in as.")] = None
+    replication: Annotated[
+        Annotated[int, Meta(ge=1, le=99)] | None, _help("Replicas of new topics; by default the broker decides.")
+    ] = None
+    session_timeout: Annotated[
+        float, Meta(ge=1, le=900), _help("How long a broker or a process may be silent before it counts as gone.")
+    ] = 10.0
+
+    def __post_init__(self) -> None:
+        for server in self.servers:
+            host, _, port = server.rpartition(":")
+            if not host or "/" in host or not port.isdecimal() or not 0 < int(port) < 1 << 16:
+                raise StreamadjError(f"bootstrap takes HOST:PORT, not {server!r}")
+        if not self.tls and (self.tls_ca or self.tls_cert or self.tls_key):
+            raise StreamadjError("a TLS file is given, but tls is off")
+        if self.tls_key and not self.tls_cert:
+            raise StreamadjError("tls_key needs tls_cert")
+        if bool(self.sasl_mechanism) != bool(self.sasl_username):
+            raise StreamadjError("sasl_mechanism and sasl_username go together")
+
+    @property
+    def servers(self) -> list[str]:
+        return [server.strip() for server in self.bootstrap.split(",")]
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str] | Mapping[str, Any] | None = None, /, **overrides: Any) -> Self:
+        """Settings from a TOML file or a mapping, overridden by the environment, overridden by the keywords.
+
+        Examples
+        --------
+        >>> Config.load({"messages": "tweets", "history": "2d"}, columns={"label": "party"}).history
+        172800.0
+        >>> Config.load({"mesages": "tweets"})
+        Traceback (most recent call last):
+        streamadj.errors.StreamadjError: configuration: object contains unknown field `mesages`
+        """
+        values: dict[str, Any] = {}
+        for layer in (source if isinstance(source, Mapping) else _read(source), _environment(cls, ""), overrides):
+            for key, value in _in_seconds(layer).items():
+                both_tables = isinstance(value, dict) and isinstance(values.get(key), dict)
+                values[key] = values[key] | value if both_tables else value
+        if secret := next((key for key in values if "password" in key), None):
+            raise StreamadjError(
+                f"{secret}: passwords come from STREAMADJ_SASL_PASSWORD and STREAMADJ_TLS_KEY_PASSWORD"
+            )
+        try:
+            return msgspec.convert(values, cls, strict=False)
+        except msgspec.ValidationError as error:
+            cause, _, place = str(error).partition(" - at `$.")
+            subject = f"setting {place.rstrip('`')}" if place else "configuration"
+            raise StreamadjError(f"{subject}: {cause[0].lower()}{cause[1:]}") from None
+
+
+class Config(Connection, frozen=True, kw_only=True):
+    """Everything that a daemon needs to know. Make one with `load`."""
+
+    name: Annotated[Topic, _help("Names the deployment: its group, transactions and topics.")] = "streamadj"
+    role: Annotated[
+        Literal["both", "learner", "scorer"], _help("Whether this process may learn, write predictions, or both.")
+    ] = "both"
+    messages: Annotated[Topic, _help("The topic of messages.")] = "messages"
+    labels: Annotated[Topic | None, _help("A topic of late labels.")] = None
+    predictions: Annotated[Topic | None, _help("The topic for predictions, in place of NAME.predictions.")] = None
+    events: Annotated[Topic | None, _help("The topic for events, in place of NAME.events.")] = None
+    dead_letters: Annotated[Topic | None, _help("The topic for bad records, in place of NAME.dead-letters.")] = None
+    start_from: Annotated[str | None, _help("A model file to begin with, if there is no stored state yet.")] = None
+    start_at: Annotated[Literal["earliest", "latest"], _help("Where a new deployment begins to read.")] = "earliest"
+    skip_lost: Annotated[bool, _help("Go on even though retention has removed unread records.")] = False
+    snapshot_every: Annotated[float, Meta(ge=0.1), _help("The time between snapshots of the model.")] = 3600.0
+    history: Annotated[float, Meta(ge=0), _help("How far back a rollback can reach.")] = DAY
+    max_future: Annotated[float, Meta(ge=0), _help("How far ahead of the clock a record's time may be.")] = DAY
+    metrics_host: Annotated[str, _help("The address of /metrics, /healthz and /readyz.")] = "127.0.0.1"
+    metrics_port: Annotated[int, Meta(ge=0, le=65_535), _help("Their port; 0 picks a free one.")] = 9464
+    columns: Columns = Columns()
+    model: dict[str, Any] = {}
+    """Those of the engine's settings that were given. The others are the stored ones, or else the defaults."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if "confounders" in self.model:
+            raise StreamadjError("confounders belongs in [columns], not in [model]")
+        if unknown := sorted(set(self.model) - set(Settings.__struct_fields__)):
+            raise StreamadjError(f"[model] contains unknown field `{unknown[0]}`")
+        if taken := [name for name in PREDICTION_FIELDS if f"keep:{name}" in self.columns.sources]:
+            raise StreamadjError(f"predictions have a field named {taken[0]}: keep the column as NAME={taken[0]}")
+        topics = [*self.inputs, *map(self.topic, OWN_TOPICS)]
+        if twice := next((topic for topic in topics if topics.count(topic) > 1), None):
+            raise StreamadjError(f"the topic {twice!r} is given two jobs")
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.messages, self.labels] if self.labels else [self.messages]
+
+    def topic(self, job: str) -> str:
+        """The name of one of the topics that the daemon writes."""
+        chosen = {"predictions": self.predictions, "events": self.events, "dead-letters": self.dead_letters}
+        return chosen.get(job) or f"{self.name}.{job}"
+
+    def settings(self, stored: Settings | None = None) -> Settings:
+        """The engine's settings: the stored ones if there are any, with which every given one must agree."""
+        confounders = self.columns.confounders
+        if stored and sorted(confounders) == sorted(stored.confounders):
+            confounders = stored.confounders
+        given = self.model | ({"confounders": confounders} if confounders else {})
+        if stored is None:
+            return Settings.parse(given)
+        wanted = Settings.parse(msgspec.structs.asdict(stored) | given)
+        for key in given:
+            if getattr(wanted, key) != getattr(stored, key):
+                new, old = (msgspec.json.encode(getattr(each, key)).decode() for each in (wanted, stored))
+                raise StreamadjError(
+                    f"{key} is set to {new}, but the stored model has {old}, and a model's settings cannot change: "
+                    f"leave {key} out, or start a new deployment under another name"
+                )
+        return stored
+
+
+def _read(path: str | os.PathLike[str] | None) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text("utf-8-sig")) if path else {}
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise StreamadjError(f"{path} is not valid TOML in UTF-8: {error}") from None
+
+
+def _environment(struct: type[Struct], prefix: str) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for field in fields(struct):
+        if field.name in TABLES:
+            values[field.name] = _environment(TABLES[field.name], f"{field.name}_")
+        elif text := os.environ.get(f"STREAMADJ_{prefix}{field.name}".upper(), "").strip():
+            is_list = get_origin(getattr(field.type, "__origin__", None)) is tuple or get_origin(field.type) is tuple
+            values[field.name] = [item.strip() for item in text.split(",")] if is_list else text
+    return values
+
+
+def _in_seconds(values: Mapping[str, Any]) -> dict[str, Any]:
+    converted = dict(values)
+    for key, value in values.items():
+        if key == "model" and isinstance(value, Mapping):
+            converted[key] = _in_seconds(value)
+        elif key in DURATIONS and isinstance(value, str):
+            try:
+                converted[key] = parse_duration(value)
+            except StreamadjError as error:
+                raise StreamadjError(f"setting {key}: {error}") from None
+    return converted

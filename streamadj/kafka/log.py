@@ -1,0 +1,56 @@
+"""Reading the committed records of a one-partition topic."""
+
+import time
+from collections.abc import Iterator
+
+from kafka import TopicPartition
+from kafka.consumer.fetcher import ConsumerRecord
+
+from streamadj.kafka.cluster import Cluster
+
+
+class Log:
+    def __init__(self, cluster: Cluster, topic: str) -> None:
+        self.cluster, self.topic = cluster, topic
+        self._partition = TopicPartition(topic, 0)
+        self._consumer = cluster.consumer()
+        self._consumer.assign([self._partition])
+        self._next: int | None = None
+
+    def close(self) -> None:
+        self.cluster.release(self._consumer)
+
+    def beginning(self) -> int:
+        return self.cluster.beginnings([self._partition])[self._partition]
+
+    def end(self, *, settled: bool = True) -> int:
+        """The offset after the settled records, or else after those of open transactions too."""
+        return self.cluster.ends([self._partition], settled=settled)[self._partition]
+
+    def poll(self, start: int, seconds: float, most: int = 32) -> tuple[list[ConsumerRecord], int]:
+        """Some records from an offset on, and the offset that follows them."""
+        if start != self._next:
+            self._consumer.seek(self._partition, start)
+        records = self._consumer.poll(seconds * 1000, most).get(self._partition, [])
+        self._next = following = int(self._consumer.position(self._partition, 0))
+        return records, following
+
+    def read(self, start: int, end: int) -> Iterator[ConsumerRecord]:
+        """Every record between two offsets. An empty poll proves nothing, as markers and aborts take offsets too."""
+        moved = time.monotonic()
+        while start < end:
+            self.cluster.pulse()
+            records, following = self.poll(start, 0.02)
+            yield from (record for record in records if record.offset < end)
+            if following > start:
+                start, moved = following, time.monotonic()
+            elif time.monotonic() - moved > self.cluster.patience:
+                raise TimeoutError(f"{self.topic} gives nothing at offset {start}")
+
+    def backwards(self, end: int) -> Iterator[ConsumerRecord]:
+        """The records before an offset, the newest first."""
+        beginning, span = self.beginning(), 8
+        while end > beginning:
+            start = max(beginning, end - span)
+            yield from reversed(list(self.read(start, end)))
+            end, span = start, 2 * span

@@ -1,0 +1,100 @@
+"""What an operator asks of a deployment from outside it."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import msgspec
+
+from streamadj.errors import StreamadjError
+from streamadj.kafka import topics
+from streamadj.kafka.cluster import connected
+from streamadj.kafka.config import Config
+from streamadj.kafka.cursors import SHARDS, read_cursors
+from streamadj.kafka.journal import Command, Head, iso, latest_head
+from streamadj.kafka.log import Log
+
+
+def status(config: Config) -> dict[str, Any]:
+    """How the deployment stands, in plain JSON values."""
+    with _journal(config) as (log, head):
+        cluster = log.cluster
+        group = cluster.admin("describe_groups", [config.name])[config.name]
+        members = sorted(group["members"], key=lambda member: member["client_id"])
+        learners = [member for member in members if (member["member_assignment"] or {}).get("assigned_partitions")]
+        partitions = topics.input_partitions(cluster, head.inputs)
+        beginnings, ends = cluster.beginnings(partitions), cluster.ends(partitions)
+        lag = dict.fromkeys(head.inputs, 0)
+        for each in partitions:
+            lag[each.topic] += max(
+                0, ends[each] - head.offsets.get(each.topic, {}).get(each.partition, beginnings[each])
+            )
+        cursors = read_cursors(cluster, config, range(SHARDS), settled=True)
+    return {
+        "name": config.name,
+        "learner": _process(learners[0])["process"] if learners else None,
+        "processes": [_process(member) for member in members],
+        "version": head.version,
+        "paused": head.paused,
+        "position": head.position,
+        "predicted_until": min(*cursors, head.position),
+        "committed": iso(head.time),
+        "lag": lag,
+        "snapshots": [{"position": each.position, "time": iso(each.time)} for each in head.snapshots],
+        "model": head.model,
+    }
+
+
+def order(config: Config, command: Command, wait: float) -> Head:
+    """Give the learner a command, and return the journal's head once it is carried out."""
+    with _journal(config) as (log, head):
+        producer = log.cluster.producer()
+        try:
+            sent = producer.send(config.topic("control"), msgspec.json.encode(command), partition=0)
+            offset = sent.get(log.cluster.patience).offset
+        finally:
+            log.cluster.release(producer)
+        deadline = time.monotonic() + wait
+        while (head := latest_head(log)).control <= offset:
+            if time.monotonic() > deadline:
+                raise StreamadjError(
+                    f"no learner has finished the {command.kind} within {wait:g} s. It stays in the queue and will be "
+                    "carried out, so do not give it again: see `streamadj status`"
+                )
+            time.sleep(0.2)
+    if offset in head.refused:
+        raise StreamadjError(f"the {command.kind} was refused: {head.refused[offset]}")
+    return head
+
+
+def export(config: Config, path: str | os.PathLike[str]) -> int:
+    """Write the live model to a file, and return its position."""
+    from streamadj.kafka.replica import Replica  # The other commands are quicker without the engine.
+
+    with _journal(config) as (log, _):
+        replica = Replica(log)
+        replica.restore()
+        replica.catch_up(log.end())
+    assert replica.engine is not None
+    replica.engine.save(path)
+    return replica.position
+
+
+@contextmanager
+def _journal(config: Config) -> Iterator[tuple[Log, Head]]:
+    state = config.topic("state")
+    absent = StreamadjError(f"no deployment named {config.name!r} has stored a model on {config.bootstrap}")
+    with connected(config) as cluster:
+        if not topics.partitions(cluster, [state]):
+            raise absent
+        with closing(Log(cluster, state)) as log:
+            if not (head := latest_head(log)).snapshots:
+                raise absent
+            yield log, head
+
+
+def _process(member: dict[str, Any]) -> dict[str, str]:
+    _, role, process = [*member["client_id"].split("-", 2), "", ""][:3]
+    return {"process": process, "role": role}

@@ -1,0 +1,193 @@
+"""A deployment under test, seen from outside: through kafka-python's own clients and the command line."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import closing
+from functools import cache
+
+from click.testing import CliRunner
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from streamadj.engine import Engine
+from streamadj.records.parse import parse_json
+from streamadj.replay.parliament import generate
+
+from streamadj.cli import main
+from streamadj.kafka import operate
+from streamadj.kafka.cluster import in_background
+from streamadj.kafka.config import Config
+from streamadj.kafka.daemon import Daemon
+from streamadj.kafka.session import warm_up
+
+STREAMADJ = [sys.executable, "-c", "from streamadj.cli import main; main()"]
+
+
+def until(condition, seconds=120, what="the condition"):
+    """The first true value of a function."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
+        time.sleep(0.2)
+    return value
+
+
+@cache
+def speeches(n, seed=0):
+    return tuple(generate(n, seed))
+
+
+def with_late_labels(records, delay):
+    """Each label as a record of its own, that many messages later."""
+    records = list(records)
+    labels = [{"id": record["id"], "party": record["party"]} for record in records]
+    for index, record in enumerate(records):
+        yield {key: value for key, value in record.items() if key != "party"}
+        if index >= delay:
+            yield labels[index - delay] | {"time": record["time"]}
+    yield from (label | {"time": records[-1]["time"]} for label in labels[max(0, len(records) - delay) :])
+
+
+def payload(record):
+    return json.dumps(record).encode() if isinstance(record, dict) else record
+
+
+def by_id(predictions):
+    """Fails if an id has two. The position is left out, as it depends on how records fell into batches."""
+    found = {each["id"]: {key: value for key, value in each.items() if key != "position"} for each in predictions}
+    assert len(found) == len(predictions), f"{len(predictions) - len(found)} predictions are repeated"
+    return found
+
+
+def predictions_of(output):
+    return [json.loads(text) for text in output.predictions.json().to_pylist()]
+
+
+def toml(values):
+    tables = {key: value for key, value in values.items() if isinstance(value, dict)}
+    lines = [f"{key} = {json.dumps(value)}" for key, value in values.items() if key not in tables]
+    return "\n".join([*lines, *(f"[{name}]\n{toml(table)}" for name, table in tables.items())]) + "\n"
+
+
+class Deployment:
+    def __init__(self, address, folder, partitions=1, labels=False, **settings):
+        warm_up()  # Once here, not in each process.
+        self.address, self.folder = address, folder
+        self.name = name = settings.get("name") or f"test-{uuid.uuid4().hex[:8]}"
+        self.settings = {
+            "bootstrap": address,
+            "name": name,
+            "messages": f"{name}-messages",
+            **({"labels": f"{name}-labels"} if labels else {}),
+            "metrics_port": 0,
+            "columns": {"label": "party", "confounders": ["governing"]},
+            "model": {"table_mb": 2, "waiting_mb": 64},
+            **settings,
+        }
+        self.config = Config.load(self.settings)
+        self.file = folder / f"{name}.toml"
+        self.file.write_text(toml(self.settings))
+        self.admin = KafkaAdminClient(bootstrap_servers=address)
+        if partitions:
+            self.create({topic: {"num_partitions": partitions} for topic in self.config.inputs})
+        self._producer = KafkaProducer(bootstrap_servers=address, linger_ms=10, metrics_enabled=False)
+        self._daemons, self.processes = {}, []
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+        for daemon in self._daemons:
+            daemon.stop()
+        for future in self._daemons.values():
+            future.exception(60)
+        self._producer.close()
+        self.admin.close()
+
+    def create(self, topics):
+        self.admin.create_topics(topics, wait_for_metadata=True)
+
+    def send(self, records, topic=None, partition=None):
+        topic = topic or self.config.messages
+        sent = [self._producer.send(topic, payload(each), uuid.uuid4().bytes, partition=partition) for each in records]
+        for future in sent:
+            future.get(60)
+
+    def start(self, **overrides):
+        """A daemon on a thread, once it is ready."""
+        daemon = Daemon(Config.load(self.settings, **overrides))
+        running = self._daemons[daemon] = in_background(daemon.run)
+        until(lambda: daemon.monitor.ready or running.done(), what="a daemon to be ready")
+        if running.done():
+            running.result()
+        return daemon
+
+    def stop(self, daemon):
+        daemon.stop()
+        self._daemons.pop(daemon).result(60)
+
+    def spawn(self, *flags, program=None, env=None):
+        """A daemon in a process of its own, in an empty folder."""
+        home = self.folder / f"{self.name}-{len(self.processes)}"
+        home.mkdir()
+        command = [sys.executable, program] if program else [*STREAMADJ, "consume", "--config", self.file]
+        with (home / "log").open("w") as log:
+            process = subprocess.Popen(
+                [*command, *flags], cwd=home, stdout=log, stderr=log, env=os.environ | (env or {})
+            )
+        process.log = home / "log"
+        self.processes.append(process)
+        return process
+
+    def cli(self, command, *arguments, env=None):
+        return CliRunner().invoke(main, [command, "--config", str(self.file), *map(str, arguments)], env=env)
+
+    def status(self):
+        """None until there is a model."""
+        try:
+            return operate.status(self.config)
+        except ValueError as error:
+            assert "has stored a model" in str(error), error  # noqa: PT017
+            return None
+
+    def settle(self, seconds=120):
+        """Wait until every record is read and has its prediction."""
+
+        def settled():
+            status = self.status()
+            done = status and not any(status["lag"].values()) and status["predicted_until"] == status["position"]
+            return done and status
+
+        return until(settled, seconds, "the deployment to catch up")
+
+    def records(self, topic, isolation="read_committed"):
+        """All that a topic holds now."""
+        options = {"isolation_level": isolation, "fetch_max_wait_ms": 20, "metrics_enabled": False}
+        with closing(KafkaConsumer(bootstrap_servers=self.address, **options)) as consumer:
+            partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
+            consumer.assign(partitions)
+            consumer.seek_to_beginning()
+            ends = {
+                tp: at.offset for tp, at in self.admin.list_partition_offsets(dict.fromkeys(partitions, -1)).items()
+            }
+            found, deadline = [], time.monotonic() + 300
+            while any(consumer.position(partition) < end for partition, end in ends.items()):
+                assert time.monotonic() < deadline, f"{topic} cannot be read to its end"
+                found += [record for batch in consumer.poll(50, 100_000).values() for record in batch]
+        return found
+
+    def read(self, job):
+        return [json.loads(record.value) for record in self.records(self.config.topic(job))]
+
+    def model(self):
+        path = self.folder / f"{self.name}.model"
+        operate.export(self.config, path)
+        return Engine.load(path)
+
+    def undisturbed(self, records, engine=None, **options):
+        """An engine that takes the records in one batch, and its output."""
+        engine = engine or Engine(self.config.settings())
+        batch = parse_json([payload(record) for record in records], self.config.columns).batch
+        return engine, engine.process(batch, **options)
