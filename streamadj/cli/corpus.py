@@ -56,11 +56,12 @@ def converter(load: Callable[..., "Corpus"]) -> click.Command:
         from rich.progress import track
 
         from streamadj.corpus.governments import read_governments
+        from streamadj.corpus.spans import fold
         from streamadj.corpus.write import Filter, write_corpus
 
         if out.suffix.lower() != ".parquet":
             raise click.BadParameter("the name must end in .parquet", param_hint="--out")
-        parties = frozenset(name.strip().casefold() for name in party)
+        parties = frozenset(map(fold, party))
         wanted = Filter(parties, (since or datetime.min).date(), (until or datetime.max).date(), min_words)
         opened = load(**inputs)
         if governments:
@@ -74,12 +75,14 @@ def converter(load: Callable[..., "Corpus"]) -> click.Command:
 
 
 def _report(tally: "Tally", out: Path, named: list[str]) -> None:
+    from streamadj.corpus.spans import fold
+
     click.echo(f"Wrote {tally.parties.total():,} messages to {out}")
     click.echo("  " + ", ".join(f"{party} {count:,}" for party, count in tally.parties.most_common()))
     for line in tally.omissions():
         click.echo(f"  {line}")
-    written = {party.casefold() for party in tally.parties}
-    for party in dict.fromkeys(name for name in named if name.strip().casefold() not in written):
+    written = set(map(fold, tally.parties))
+    for party in dict.fromkeys(name for name in named if fold(name) not in written):
         click.echo(f"Warning: no message is of the party {party!r}; check its spelling", err=True)
     if tally.ungoverned:
         click.echo(

@@ -11,7 +11,8 @@ import pyarrow as pa
 from streamadj.corpus.corpus import Corpus, Message, Skip, bad_rows
 from streamadj.corpus.files import find_files
 from streamadj.corpus.governments import UNITED_STATES
-from streamadj.corpus.legislators import Member, fold, read_members
+from streamadj.corpus.legislators import PARTIES, Member, read_members
+from streamadj.corpus.spans import Span, fold
 from streamadj.corpus.tables import read_rows
 from streamadj.errors import StreamadjError
 from streamadj.io.skipped import Skipped
@@ -34,14 +35,14 @@ def load(paths: Sequence[Path], people: Sequence[Path], encoding: str) -> Corpus
 
 
 def _tweets(members: dict[str, Member], encoding: str, path: Path) -> Iterator[Message | Skip]:
-    rows = read_rows(path, encoding, ["id", "created_at", "text"], ["user"], skipped := Skipped())
+    rows = read_rows(path, encoding, ["id", "created_at", "text"], ["user", "label"], skipped := Skipped())
     yield bad_rows(skipped)
-    for (key, _, text, user), time in zip(rows, _times([row[1] for row in rows], path), strict=True):
-        if not key.isdecimal():
+    for (key, _, text, user, label), time in zip(rows, _times([row[1] for row in rows], path), strict=True):
+        if not (key := key.removesuffix(".0")).isdecimal():
             raise StreamadjError(f"{path}: {key[:40]!r} is not a tweet's id; a spreadsheet may have rounded it")
-        # Some crawls give the account's number, and its handle only in the file's name.
+        # Some crawls give the account's number, its handle only in the file's name, and its party as a label.
         handle = path.stem.removesuffix("_tweets") if not user or user.isdecimal() else user
-        member = members.get(fold(handle), Member())
+        member = members.get(fold(handle)) or Member(parties=[Span(label)] if label in PARTIES.values() else [])
         party, chamber = member.on(time.date())
         if party is None:
             yield Skip("tweets of accounts that have no party in the lists", handle)

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from functools import cache
 from pathlib import Path
 
-from streamadj.corpus.spans import Span
+from streamadj.corpus.spans import Span, fold
 from streamadj.corpus.tables import read_rows
 from streamadj.errors import StreamadjError
 
@@ -25,10 +25,10 @@ class Governments:
 
     def governing(self, party: str, day: date) -> bool | None:
         parties = self._parties_on(day)
-        return party.casefold() in parties if parties else None
+        return fold(party) in parties if parties else None
 
     def _find(self, day: date) -> set[str]:
-        return {span.party.casefold() for span in self.spans if span.covers(day)}
+        return {fold(span.party) for span in self.spans if span.covers(day)}
 
 
 def read_governments(path: Path, encoding: str) -> Governments:

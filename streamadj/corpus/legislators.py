@@ -9,11 +9,11 @@ from pathlib import Path
 import msgspec
 import yaml
 
-from streamadj.corpus.spans import Span, party_on
+from streamadj.corpus.spans import Span, fold, party_on
 from streamadj.corpus.tables import read_rows
 from streamadj.errors import StreamadjError
 
-PARTIES = {"democrat": "D", "democratic": "D", "republican": "R", "independent": "I"}
+PARTIES = {"democrat": "D", "democratic": "D", "republican": "R", "independent": "I", "d": "D", "r": "R", "i": "I"}
 CHAMBERS = {"rep": "house", "sen": "senate"}
 
 
@@ -80,10 +80,6 @@ def read_members(paths: Iterable[Path], encoding: str) -> dict[str, Member]:
     return found
 
 
-def fold(handle: str) -> str:
-    return handle.strip().removeprefix("@").casefold()
-
-
 def _member(entry: Entry, path: Path) -> Member:
     stints = [stint for term in entry.terms for stint in term.party_affiliations or [term] if stint.party]
     return Member(
@@ -95,7 +91,7 @@ def _member(entry: Entry, path: Path) -> Member:
 
 def _read_table(path: Path, encoding: str) -> dict[str, Member]:
     return {
-        fold(handle): Member(gender or None, [Span(_party(party))], [Span(CHAMBERS.get(kind.lower(), kind))])
+        fold(handle): Member(gender or None, [Span(_party(party))], [Span(CHAMBERS.get(fold(kind), kind))])
         for handle, party, gender, kind in read_rows(path, encoding, ["twitter", "party"], ["gender", "type"])
         if handle and party
     }
@@ -112,7 +108,7 @@ def _read_yaml(path: Path) -> list[Entry]:
 
 
 def _party(name: str) -> str:
-    return PARTIES.get(name.casefold(), name)
+    return PARTIES.get(fold(name), name)
 
 
 def _nearest(day: date, spans: list[Span]) -> str | None:

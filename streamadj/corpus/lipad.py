@@ -7,14 +7,14 @@ from pathlib import Path
 from streamadj.corpus.corpus import Corpus, Message, Skip, bad_rows, midnight
 from streamadj.corpus.files import find_files
 from streamadj.corpus.governments import CANADA
-from streamadj.corpus.spans import days
+from streamadj.corpus.spans import days, fold
 from streamadj.corpus.tables import read_rows
 from streamadj.errors import StreamadjError
 from streamadj.io.skipped import Skipped
 
 COLUMNS = ["basepk", "speechdate", "speakerparty", "speakername", "speechtext"]
 # The older records and the newer ones spell a party differently.
-NAMES = {"New Democratic Party": "NDP", "Bloc Québécois": "Bloc", "Green Party": "Green"}
+NAMES = {"new democratic party": "NDP", "bloc québécois": "Bloc", "green party": "Green"}
 
 
 def load(paths: Sequence[Path], encoding: str) -> Corpus:
@@ -31,4 +31,4 @@ def _speeches(encoding: str, path: Path) -> Iterator[Message | Skip]:
         if not key:
             raise StreamadjError(f"{path}: a speech of {dated} has no basepk")
         day = days(dated, path)[0]
-        yield Message(key, midnight(day), day, person or name or None, NAMES.get(party, party), text)
+        yield Message(key, midnight(day), day, person or name or None, NAMES.get(fold(party), party), text)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -36,6 +37,11 @@ class Speakers:
         roles = {org.get("xml:id"): org.get("role") for root in roots.values() for org in root.iter("org")}
         self.parties: dict[str, defaultdict[str, list[Span]]] = {kind: defaultdict(list) for kind in KINDS}
         self._offices: list[tuple[str, Span]] = []
+        self._coalitions = [
+            [_span(org, relation, path) for org in relation.get("mutual", "").split()]
+            for path, root in roots.items()
+            for relation in root.iterfind(".//relation[@name='coalition']")
+        ]
         for path, root in roots.items():
             ties = [
                 (person.get("xml:id", ""), tie) for person in root.iter("person") for tie in person.iter("affiliation")
@@ -43,7 +49,7 @@ class Speakers:
             cabinets = {tie.get("ref") for _, tie in ties if tie.get("role") == "minister"}
             for person, tie in ties:
                 org = tie.get("ref", "").removeprefix("#")
-                span = Span.parse(_PREFIX.sub("", org, 1), tie.get("from"), tie.get("to"), path)
+                span = _span(org, tie, path)
                 if (kind := roles.get(org) or _kind_by_name(org)) in KINDS:
                     self.parties[kind][person].append(span)
                 elif tie.get("role") in ("minister", "head") and (kind == "government" or tie.get("ref") in cabinets):
@@ -54,16 +60,28 @@ class Speakers:
             )
 
     def governments(self) -> Governments:
-        """A party governs while one of its members is a minister.
+        """A party governs while it, or another party of its coalition, has a minister.
 
-        The coalitions in listOrg are not used: some are dated by parliamentary term, and Spain's miss June 2018.
+        Coalitions count alone only for want of ministers, as their dates can be wrong: Spain's miss June 2018.
         """
-        return Governments(
-            Span(member.party, max(member.first, office.first), min(member.last, office.last))
+        in_cabinet = {
+            member.during(office)
             for person, office in self._offices
             for members in self.parties.values()
             for member in members.get(person, ())
-        )
+        }
+        partners = {
+            partner.during(held)
+            for coalition in self._coalitions
+            for held in in_cabinet
+            if any(partner.party == held.party for partner in coalition)
+            for partner in coalition
+        }
+        return Governments(in_cabinet | partners or chain.from_iterable(self._coalitions))
+
+
+def _span(org: str, dated: Element, path: Path) -> Span:
+    return Span.parse(_PREFIX.sub("", org.removeprefix("#"), 1), dated.get("from"), dated.get("to"), path)
 
 
 def _kind_by_name(org: str) -> str | None:

@@ -3,13 +3,20 @@
 import re
 from calendar import monthrange
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
+from unicodedata import normalize
+
+import pyarrow as pa
 
 from streamadj.errors import StreamadjError
+from streamadj.records.batch import TIME
+from streamadj.records.timestamps import NO_TIME, parse_times
 
-_DATE = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?)(?:[T ]\d.*)?)?)?")
+_ISO = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?)(?:[T ]\d.*)?)?)?")
 
 
 class Span(NamedTuple):
@@ -35,6 +42,10 @@ class Span(NamedTuple):
     def covers(self, day: date) -> bool:
         return self.first <= day <= self.last
 
+    def during(self, other: "Span") -> "Span":
+        """This party, on the days that both spans cover."""
+        return Span(self.party, max(self.first, other.first), min(self.last, other.last))
+
 
 def party_on(day: date, spans: Iterable[Span]) -> str | None:
     """The party on a day. On the day of a change both spans cover it, and the newer one counts."""
@@ -42,14 +53,23 @@ def party_on(day: date, spans: Iterable[Span]) -> str | None:
     return current.party if current else None
 
 
+def fold(name: str) -> str:
+    """What the spellings of one party or handle have in common."""
+    return " ".join(normalize("NFKC", name).casefold().split()).removeprefix("@")
+
+
+@lru_cache(maxsize=4096)
 def days(text: str, path: Path) -> tuple[date, date]:
     """The first and last day of a year, a month or a day."""
-    try:
-        if match := _DATE.fullmatch(text.strip()):
-            year, month, day = (int(part) if part else None for part in match.groups())
-            assert year is not None
-            first = date(year, 1 if month is None else month, 1 if day is None else day)
-            return first, date(year, month or 12, day or monthrange(year, month or 12)[1])
-    except ValueError:
-        pass
-    raise StreamadjError(f"{path}: {text[:40]!r} is not a date of the form 2010-05-11")
+    with suppress(ValueError):
+        if match := _ISO.fullmatch(text.strip()):
+            year, month, day = match.groups()
+            first = date(int(year), int(month or 1), int(day or 1))
+            last_month = int(month or 12)
+            return first, date(first.year, last_month, int(day or monthrange(first.year, last_month)[1]))
+    # A bare number would be read as seconds, but among dates it is a spreadsheet's count of days.
+    [micros] = parse_times(pa.array([text.strip()])).micros
+    if micros == NO_TIME or not re.search(r"[^\d.\s]|\..*\.", text):
+        raise StreamadjError(f"{path}: {text[:40]!r} is ambiguous or not a date; write it as 2010-05-11")
+    first = pa.scalar(int(micros), TIME).as_py().date()
+    return first, first

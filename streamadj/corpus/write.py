@@ -13,6 +13,7 @@ import duckdb
 import pyarrow as pa
 
 from streamadj.corpus.corpus import Corpus, Message, Skip, Tally
+from streamadj.corpus.spans import fold
 from streamadj.errors import StreamadjError
 from streamadj.limits import MAX_NAME_BYTES, MAX_TEXT_BYTES
 
@@ -31,7 +32,7 @@ class Filter:
     """Which messages are wanted."""
 
     parties: frozenset[str] = frozenset()
-    """Case-folded; all if there are none."""
+    """Folded; all if there are none."""
     since: date = date.min
     until: date = date.max
     min_words: int = 1
@@ -39,7 +40,7 @@ class Filter:
     def objection(self, message: Message) -> Skip | None:
         if not self.since <= message.day <= self.until:
             return Skip("messages outside the dates asked for")
-        if self.parties and message.party.casefold() not in self.parties:
+        if self.parties and fold(message.party) not in self.parties:
             return Skip("messages of other parties", message.party)
         if not message.text.strip():
             return Skip("messages without text")

@@ -89,6 +89,12 @@ def test_another_crawl_with_a_table_of_handles(folder, tmp_path, convert):
     ]
 
 
+def test_a_crawls_own_label_stands_in_only_for_an_account_not_in_the_lists(folder, crawl, convert):
+    for key, (handle, label) in enumerate([("RepAlpha", "R"), ("RepNew", "R"), ("RepOther", "positive")]):
+        (folder / f"{handle}.csv").write_text(f"id,created_at,text,label\n{key},2014-01-01,a,{label}\n")
+    assert convert("congress", folder).columns("author", "party") == [("RepAlpha", "D"), ("RepNew", "R")]
+
+
 def test_a_later_edition_of_the_lists_wins_and_an_earlier_one_fills_in(folder, crawl, convert):
     (folder / "legislators-current.yaml").rename(folder / "legislators-current-1.yaml")
     later = "- id: {bioguide: B2}\n  terms: [{type: sen, start: '2011-01-05', party: Republican}]"

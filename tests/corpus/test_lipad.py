@@ -2,6 +2,7 @@
 
 import csv
 import json
+from unicodedata import normalize
 
 import pytest
 from click.testing import CliRunner
@@ -32,7 +33,11 @@ def days(folder):
     # By name, October's folder comes before February's.
     write(folder, "2006-02-03", (9, "Liberal", "one two"), (10, "Conservative", "one\ntwo, three"), (11, "", "Orders"))
     write(
-        folder, "2006-10-02", (12, "Liberal", "un"), (13, "Conservative", "one two"), (14, "Bloc Québécois", "un deux")
+        folder,
+        "2006-10-02",
+        (12, "Liberal", "un"),
+        (13, "Conservative", "one two"),
+        (14, "Bloc\xa0Québécois", "un deux"),
     )
     return folder
 
@@ -65,6 +70,12 @@ def test_filters(days, convert, options, ids):
     assert [int(row["id"]) for row in convert("lipad", days, *options).rows] == ids
 
 
+def test_decomposed_accents_are_the_same_party(folder, convert):
+    write(folder, "2006-02-03", (1, normalize("NFD", "Bloc Québécois"), "a"), (2, "Créditiste", "b"))
+    outcome = convert("lipad", folder, "--party", "Bloc", "--party", normalize("NFD", "créditiste"))
+    assert outcome.columns("party") == [("Bloc",), ("Créditiste",)]
+
+
 def test_a_misspelt_party_is_pointed_out(days, convert, refusal):
     assert "'Tory'; check its spelling" in convert("lipad", days, "--party", "Tory", "--party", "Liberal").output
     assert "other parties, such as Liberal" in refusal("lipad", days, "--party", "Tory")
@@ -89,7 +100,7 @@ def test_a_broken_row_is_counted_and_another_encoding_can_be_named(days, convert
 
 
 def test_users_own_governments(days, tmp_path, convert):
-    (tmp_path / "mine.csv").write_text("party,from,to\nbloc,2006-10,\nLiberal ,2006-03-01,2006-10-02\n")
+    (tmp_path / "mine.csv").write_text("party,from,to\nbloc,2006-10,\nLiberal ,13.03.2006,2 Oct 2006\n")
     outcome = convert("lipad", days, "--governments", tmp_path / "mine.csv")
     assert [row["governing"] for row in outcome.rows] == [None, None, True, False, True]
     assert "governing is empty in 2 messages" in outcome.output
@@ -98,8 +109,9 @@ def test_users_own_governments(days, tmp_path, convert):
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
-        ("Liberal,01/02/2006,", "'01/02/2006' is not a date"),
+        ("Liberal,01/02/2006,", "'01/02/2006' is ambiguous"),
         ("Liberal,2006-00-00,", "not a date"),
+        ("Liberal,38751,", "not a date"),
         ("Liberal,2007,2006", "ends before it begins"),
         (",2006,2007", "has no party"),
         ("", "lists no government"),

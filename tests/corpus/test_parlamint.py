@@ -64,6 +64,16 @@ def test_the_list_of_organisations_tells_parties_whose_ids_do_not(folder, sittin
     assert convert("parlamint", folder).columns("party", "governing") == [("Frío", True)]
 
 
+def test_a_coalition_governs_while_it_has_a_minister_or_where_none_is_listed(folder, sitting, convert):
+    for day in ("2018-05-30", "2018-06-20"):
+        sitting(day, *((f'who="#{who}"', "<seg>sí</seg>") for who in ("Añil", "Grana", "Mudo")))
+    coalition = '<relation name="coalition" mutual="#party.Azul #party.Verde" from="2016" to="2019"/>'
+    (folder / "ParlaMint-XX-listOrg.xml").write_text(f"<listOrg><listRelation>{coalition}</listRelation></listOrg>")
+    assert [int(row["governing"]) for row in convert("parlamint", folder).rows] == [1, 0, 1, 0, 1, 1]
+    (folder / "ParlaMint-XX-listPerson.xml").write_text(PEOPLE.replace("minister", "member"), "utf-8")
+    assert [int(row["governing"]) for row in convert("parlamint", folder).rows] == [1, 0, 1, 1, 0, 0]
+
+
 def test_a_day_without_ministers_is_unknown_not_opposition(folder, sitting, convert):
     sitting("2009-01-01", ('who="#Añil"', "<seg>sí</seg>"))
     outcome = convert("parlamint", folder)
