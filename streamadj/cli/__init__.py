@@ -6,8 +6,11 @@ import click
 
 from streamadj import __version__
 from streamadj.cli.corpus import corpus
+from streamadj.cli.demo import demo
 from streamadj.cli.experiment import experiment
 from streamadj.cli.kafka import COMMANDS as KAFKA_COMMANDS
+from streamadj.cli.predict import predict
+from streamadj.cli.replay import replay
 from streamadj.errors import StreamadjError
 
 
@@ -33,3 +36,6 @@ main.add_command(corpus)
 main.add_command(experiment)
 for command in KAFKA_COMMANDS:
     main.add_command(command)
+main.add_command(demo)
+main.add_command(predict)
+main.add_command(replay)

@@ -16,6 +16,8 @@ from streamadj.settings import Estimator, Population, Settings, Strategy
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
+FILE = click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=Path)
+
 _DEFAULTS = Settings()
 _DURATIONS = ("horizon", "label_delay")
 _FLAGS = {"confounders": "--confounder", "keywords": "--confounder-keywords", "tradeoff": "--lambda"}
@@ -32,12 +34,23 @@ def input_options(command: Command) -> Command:
     return _group(command, "source", _source, _FILE_OPTIONS | _COLUMN_OPTIONS)
 
 
+def message_options(command: Command) -> Command:
+    """As `input_options`, for a command that does not learn."""
+    options = {name: option for name, option in _COLUMN_OPTIONS.items() if name not in ("confounders", "audited")}
+    return _group(command, "source", _source, _FILE_OPTIONS | options)
+
+
 def model_options(command: Command) -> Command:
     """Give the command ``settings``: a dict of those values of `Settings` that the user gave.
 
     It has ``confounders`` too if the command has `column_options` or `input_options`, which own that flag.
     """
-    return _group(command, "settings", _settings, _MODEL_OPTIONS)
+    return some_model_options(*_MODEL_OPTIONS)(command)
+
+
+def some_model_options(*fields: str) -> Decorator:
+    """As `model_options`, with the flags of just these settings."""
+    return lambda command: _group(command, "settings", _settings, {field: _MODEL_OPTIONS[field] for field in fields})
 
 
 def check_settings(given: Mapping[str, Any], stored: Settings, name: str) -> None:
@@ -49,6 +62,11 @@ def check_settings(given: Mapping[str, Any], stored: Settings, name: str) -> Non
                 f"{_flag(field)} differs from the setting stored in {name}, which is {_typed(field, kept)}. "
                 "A model's settings cannot change: leave the flag out, or start a new model"
             )
+
+
+def keyword_files() -> list[Path]:
+    """The files that the running command's --confounder-keywords names."""
+    return [Path(item.partition("=")[2]).expanduser() for item in click.get_current_context().params["keywords"]]
 
 
 def _group(command: Command, argument: str, build: Command, options: Mapping[str, Decorator]) -> Command:

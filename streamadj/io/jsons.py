@@ -11,6 +11,7 @@ import numpy as np
 
 from streamadj.errors import StreamadjError
 from streamadj.io.blocks import BLOCK_BYTES, BLOCK_ROWS, OTHER_ENCODING, Block, Dialect
+from streamadj.io.lines import pieces_of, whole_lines
 from streamadj.limits import MAX_NESTING, MAX_RECORD_BYTES
 from streamadj.records.check import kind_of
 from streamadj.records.parse import TOO_DEEP, TOO_LARGE, cells_of, decode, too_deep
@@ -23,19 +24,19 @@ def read_json(stream: io.BufferedReader, wanted: Mapping[str, str], dialect: Dia
     """Either form. Many a file called .json has a record on each line, and is better read as such."""
     start = stream.peek().removeprefix(codecs.BOM_UTF8).lstrip()
     if _A_VALUE_ON_EACH_LINE.match(start) or (lines and not start.startswith(b"[")):
-        return read_json_lines(iter(lambda: stream.read(BLOCK_BYTES), b""), wanted, dialect)
+        return read_json_lines(pieces_of(stream), wanted, dialect)
     return _read_document(stream, wanted, dialect)
 
 
 def read_json_lines(pieces: Iterable[bytes], wanted: Mapping[str, str], dialect: Dialect) -> Iterator[Block]:
     """The lines that each piece completes, as soon as it comes. An empty piece gives an empty block."""
     number = 1
-    for lines in _whole_lines(pieces, dialect):
+    for lines in whole_lines(pieces, dialect.encoding):
         if not lines:
             yield Block.idle()
         for start in range(0, len(lines), BLOCK_ROWS):
             some = lines[start : start + BLOCK_ROWS]
-            filled = np.flatnonzero(~np.fromiter(map(bytes.isspace, some), bool))
+            filled = np.flatnonzero(np.fromiter(map(len, map(bytes.lstrip, some)), np.int64))
             bad: dict[int, str] = {}
             rows = decode([some[i] for i in filled.tolist()], bad)
             for row, reason in bad.items():
@@ -43,21 +44,6 @@ def read_json_lines(pieces: Iterable[bytes], wanted: Mapping[str, str], dialect:
                     bad[row] = f"{reason}; if the file is not UTF-8, {OTHER_ENCODING}"
             yield _block(rows, number + start + filled, bad, wanted)
         number += len(lines)
-
-
-def _whole_lines(pieces: Iterable[bytes], dialect: Dialect) -> Iterator[list[bytes]]:
-    decoder = codecs.getincrementaldecoder(dialect.codec)("surrogateescape")
-    partial = b""
-    for piece in pieces:
-        if dialect.encoding != "utf-8":
-            piece = decoder.decode(piece).encode(errors="surrogateescape")
-        lines = (partial + piece).splitlines(keepends=True)
-        partial = lines.pop() if lines and not lines[-1].endswith(b"\n") else b""
-        if len(partial) > MAX_RECORD_BYTES + 2:  # What is kept is enough for the line to be refused.
-            partial = partial[:MAX_RECORD_BYTES] + partial[-2:]
-        yield lines
-    if partial:
-        yield [partial]
 
 
 def _read_document(stream: IO[bytes], wanted: Mapping[str, str], dialect: Dialect) -> Iterator[Block]:

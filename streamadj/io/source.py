@@ -36,6 +36,8 @@ class Source:
         Whether a bad row is an error. Otherwise it is counted in ``skipped``.
     optional
         The batch's columns that the files may lack: by default id, time and author, unless they are renamed.
+    by_time
+        False for file order.
     """
 
     paths: Paths
@@ -45,6 +47,7 @@ class Source:
     quotes: bool = True
     strict: bool = False
     optional: frozenset[str] | None = None
+    by_time: bool = True
     skipped: Skipped = field(default_factory=Skipped, init=False)
     total: int | None = field(default=None, init=False)
     """About how many records there are, known from the first batch on but for standard input."""
@@ -90,7 +93,7 @@ class Source:
             for batch in filter(len, self._checked(order)):
                 spool.add(batch)
                 self.total += len(batch)
-            yield from spool if order.sorted else spool.in_time_order()
+            yield from spool if order.sorted or not self.by_time else spool.in_time_order()
 
     def _parquet_in_order(self) -> bool:
         """Parquet lets the times be read alone, which is far quicker than setting all the records aside."""
@@ -106,7 +109,7 @@ class Source:
                 headers[-1].rows += len(block.places)
                 if (times := block.cells.get("time")) is not None:
                     order.keys(parse_times(times).micros, file)
-                    if times.type == pa.string() or not order.sorted:
+                    if times.type == pa.string() or (self.by_time and not order.sorted):
                         return False
         self._require(headers)
         self.total = sum(header.rows for header in headers)

@@ -2,7 +2,7 @@
 
 import json
 import numbers
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from typing import Any, NamedTuple
@@ -133,12 +133,12 @@ def _load(payload: bytes) -> Any:
         return json.loads(payload.decode("utf-8-sig"))
 
 
-def _values(rows: Sequence[Mapping[str, Any]], keys: Collection[str]) -> list[Any]:
-    if len(keys) > 1:
-        order = {key: rank for rank, key in enumerate(keys)}
-        return [row.get(min(filter(order.__contains__, row), key=order.__getitem__, default="")) for row in rows]
-    (key,) = keys
-    return [row.get(key) for row in rows]
+def _values(rows: Sequence[Mapping[str, Any]], keys: list[str]) -> list[Any]:
+    """Each row's value under the first of the keys that it has."""
+    if len(keys) == 1:
+        return [row.get(keys[0]) for row in rows]
+    rank = {key: i for i, key in enumerate(keys)}
+    return [row.get(min(rank.keys() & row, key=rank.__getitem__, default=keys[0])) for row in rows]
 
 
 def _strings(values: list[Any], part: str, name: str, bad: dict[int, str]) -> pa.Array:

@@ -1,0 +1,96 @@
+"""streamadj replay"""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+from streamadj.cli.options import FILE, check_settings, input_options, keyword_files, model_options
+from streamadj.errors import StreamadjError
+from streamadj.settings import Settings
+
+if TYPE_CHECKING:
+    from streamadj.engine import Engine
+    from streamadj.io import Source
+
+
+def _address(context: click.Context, option: click.Parameter, typed: str | None) -> tuple[str, int] | None:
+    if typed is None:
+        return None
+    host, _, port = typed.rpartition(":")
+    if not (port.isdecimal() and 0 < int(port) < 65_536):
+        raise click.BadParameter("give a port from 1 to 65535, as in 9464 or 0.0.0.0:9464")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+@click.command()
+@click.option("--predictions", type=FILE, help="Write a line of JSON for each message; - for standard output.")
+@click.option("--events", type=FILE, help="Write windows, shifts, re-tunes and drifts likewise.")
+@click.option("--save", type=FILE, help="Write the model at the end, or when interrupted.")
+@click.option("--load", type=FILE, help="Go on from a saved model, with its settings.")
+@click.option("--report", type=FILE, help="Write an HTML page with charts.")
+@click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
+@click.option("--metrics", metavar="[HOST:]PORT", callback=_address, help="Serve Prometheus metrics during the run.")
+@input_options
+@model_options
+def replay(
+    source: "Source",
+    settings: dict[str, Any],
+    load: Path | None,
+    as_json: bool,
+    metrics: tuple[str, int] | None,
+    **paths: Path | None,
+) -> None:
+    """Score and learn from files, in time order.
+
+    FILE is CSV, TSV, JSON Lines, JSON or Parquet, gzipped or not; a glob or a folder of those; or - for JSON Lines
+    on standard input. Each message is scored before its label is learned.
+    """
+    from streamadj.io.outputs import check_outputs
+    from streamadj.replay.run import Outputs, run
+    from streamadj.replay.summary import summarise
+    from streamadj.replay.terminal import Interruption, echo
+
+    flags = {f"--{name}": path for name, path in paths.items()}
+    check_outputs(flags, [*source.files, *keyword_files()], source.paths, replaced=["--save", "--report"])
+    outputs = Outputs(**paths)
+    with Interruption() as interruption:
+        start: Engine | Settings = Settings.parse(settings) if load is None else _resume(load, settings, flags)
+        source = _fitted(source, start if isinstance(start, Settings) else start.settings, resumed=load is not None)
+        result = run(source, start, outputs, interruption, metrics)
+        if as_json:
+            click.echo(msgspec.json.format(msgspec.json.encode(result.as_json())), err=outputs.use_stdout)
+        else:
+            saved = ["", f"The model is saved in {outputs.save}"] if outputs.save else []
+            echo(summarise(result) + saved, err=outputs.use_stdout)
+
+
+def _resume(path: Path, given: dict[str, Any], outputs: dict[str, Path | None]) -> "Engine":
+    from streamadj.engine import Engine
+    from streamadj.io.outputs import check_outputs
+
+    check_outputs(outputs | {"--save": None}, [path])
+    engine = Engine.load(path)
+    check_settings(given, engine.settings, str(path))
+    return engine
+
+
+def _fitted(source: "Source", settings: Settings, resumed: bool) -> "Source":
+    """The source with the model's confounders, and with the columns that its settings cannot do without."""
+    columns, optional = source.columns, set(source.optional or ())
+    if click.get_current_context().params["label"] is None and (resumed or source.paths == ("-",)):
+        optional.add("label")
+    if not columns.confounders:
+        optional.update(f"z:{name}" for name in settings.confounders)
+    for part, flag, used in (
+        ("time", "--label-delay", settings.label_delay),
+        ("author", "--holdout-authors", settings.holdout_authors),
+    ):
+        if used and part not in columns.sources:
+            raise StreamadjError(f"{flag} needs the column of --{part}")
+        if used:
+            optional.discard(part)
+    columns = msgspec.structs.replace(columns, confounders=settings.confounders)
+    return dataclasses.replace(source, columns=columns, optional=frozenset(optional))

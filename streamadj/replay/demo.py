@@ -1,0 +1,73 @@
+"""The demo: a generated parliament changes its government, and the labels come four weeks late."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from streamadj.engine import Engine
+from streamadj.records.columns import Columns
+from streamadj.records.parse import parse_dicts
+from streamadj.replay.parliament import CHANGE, SPEECHES_PER_DAY, generate
+from streamadj.replay.summary import describe, paragraph, table
+from streamadj.report.replay import write_replay_report
+from streamadj.settings import DAY, Settings
+from streamadj.status import Event
+
+SPEECHES = 12_000
+DELAY_DAYS = 28
+NOTE = "The data is generated: no real parliament, party or speech is behind it."
+
+
+class Period(NamedTuple):
+    name: str
+    plain: float
+    adjusted: float
+
+
+class Demo(NamedTuple):
+    change: str
+    """The date on which the government changes."""
+    periods: list[Period]
+    events: list[Event]
+
+
+def run_demo(seed: int, report: Path) -> Demo:
+    speeches = generate(SPEECHES, seed)
+    engine = Engine(Settings(confounders=("governing",), label_delay=DELAY_DAYS * DAY, table_mb=16, window=100))
+    result = engine.process(parse_dicts(speeches, Columns(label="party", confounders=("governing",))).batch)
+    write_replay_report(report, engine, result.events, note=NOTE)
+
+    predictions = result.predictions
+    truth = np.array([predictions.classes.index(speech["party"]) for speech in speeches])
+    plain, adjusted = (proba.argmax(axis=1) == truth for proba in (predictions.plain_proba, predictions.proba))
+    change, delay = round(CHANGE * SPEECHES), DELAY_DAYS * SPEECHES_PER_DAY
+    spans = {
+        "the 4 weeks before the change": slice(change - delay, change),
+        "the 4 weeks after, no new label yet": slice(change, change + delay),
+        "the 4 weeks after those": slice(change + delay, change + 2 * delay),
+        "the rest": slice(change + 2 * delay, None),
+    }
+    periods = [Period(name, plain[span].mean(), adjusted[span].mean()) for name, span in spans.items()]
+    return Demo(speeches[change]["time"][:10], periods, result.events)
+
+
+def tell(demo: Demo, report: Path) -> list[str]:
+    rows = [[period.name, f"{period.plain:.3f}", f"{period.adjusted:.3f}"] for period in demo.periods]
+    return [
+        NOTE,
+        "",
+        *paragraph(
+            f"The task is to tell the speaker's party in {SPEECHES:,} speeches. Labels come {DELAY_DAYS} days late. "
+            "Ministers sound like ministers whatever their party, so a plain model learns to take that for the "
+            f"party in power. On {demo.change} the government changes."
+        ),
+        "",
+        *table([["Accuracy in", "plain", "adjusted"], *rows]),
+        "",
+        "What streamadj noticed:",
+        *(f"  {describe(event)}" for event in demo.events if event["kind"] in ("shift", "retune")),
+        "",
+        f"The report, with charts, is {report}",
+        "On your own data: streamadj replay FILE --text COLUMN --label COLUMN --confounder COLUMN",
+    ]

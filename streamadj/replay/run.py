@@ -1,0 +1,111 @@
+"""A whole replay: from the user's files and flags to the outputs and an account of the run."""
+
+import time
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from streamadj import __version__
+from streamadj.io import Source
+from streamadj.io.outputs import Output, is_stdout
+from streamadj.io.skipped import Skipped
+from streamadj.replay.driver import reading, replay
+from streamadj.replay.terminal import Interruption, progress
+from streamadj.settings import Settings
+from streamadj.status import Event, Status
+
+if TYPE_CHECKING:
+    from streamadj.engine import Engine
+
+_PUBLISH_EVERY = 1.0
+"""Seconds. A status takes longer to make than a pipe's small batch takes to learn."""
+
+
+@dataclass
+class Outputs:
+    predictions: Path | None = None
+    events: Path | None = None
+    save: Path | None = None
+    report: Path | None = None
+
+    @property
+    def use_stdout(self) -> bool:
+        return any(path and is_stdout(path) for path in (self.predictions, self.events))
+
+
+@dataclass
+class Run:
+    """What happened. The status is the model's, over all its runs; the rest is of this run alone."""
+
+    settings: Settings
+    status: Status
+    records: int = 0
+    events: list[Event] = field(default_factory=list)
+    skipped: Skipped = field(default_factory=Skipped)
+    absent: dict[str, str] = field(default_factory=dict)
+    """The names of the columns that the input turned out not to have, by their part."""
+    resumed: bool = False
+    interrupted: bool = False
+
+    def of_kind(self, kind: str) -> list[Event]:
+        return [event for event in self.events if event["kind"] == kind]
+
+    def as_json(self) -> dict[str, Any]:
+        examples = [{"place": place, "reason": reason} for place, reason in self.skipped.examples]
+        return {
+            "version": __version__,
+            "settings": self.settings,
+            "records": self.records,
+            "interrupted": self.interrupted,
+            "status": self.status,
+            "shifts": self.of_kind("shift"),
+            "retunes": self.of_kind("retune"),
+            "drifts": self.of_kind("drift"),
+            "skipped": {"rows": len(self.skipped), "reasons": dict(self.skipped.counts), "examples": examples},
+            "absent_columns": list(self.absent.values()),
+        }
+
+
+def run(
+    source: Source,
+    start: "Engine | Settings",
+    outputs: Outputs,
+    interruption: Interruption,
+    metrics: tuple[str, int] | None = None,
+) -> Run:
+    """Replay the source through a loaded engine or a new one. After an error, no model is saved."""
+    with ExitStack() as stack:
+        monitor = None
+        if metrics:
+            from streamadj.monitoring import Monitor
+
+            monitor = stack.enter_context(Monitor(*metrics))
+        show = stack.enter_context(progress(not outputs.use_stdout))
+        batches = stack.enter_context(reading(source, interruption))
+        show(0, None)
+        from streamadj.engine import Engine  # Only now, so that a refusal of the input is quick.
+
+        engine = Engine(start) if isinstance(start, Settings) else start
+        predictions, events = (stack.enter_context(Output(path)) for path in (outputs.predictions, outputs.events))
+        records, published = 0, -_PUBLISH_EVERY
+        kept: list[Event] = []
+        for size, new in stack.enter_context(closing(replay(engine, source, batches, predictions, events))):
+            records += size
+            kept += (event for event in new if outputs.report or event["kind"] != "window")
+            if size:
+                show(records, source.total)
+            if monitor and time.monotonic() - published >= _PUBLISH_EVERY:
+                monitor.publish(engine.status())
+                monitor.ready, published = True, time.monotonic()
+    if outputs.save:
+        engine.save(outputs.save)
+    if outputs.report:
+        from streamadj.report.replay import write_replay_report
+
+        write_replay_report(outputs.report, engine, kept)
+    absent = {part: source.columns.sources[part] for part in source.absent if records}
+    resumed = engine is start
+    return Run(
+        engine.settings, engine.status(), records, kept, source.skipped, absent, resumed, bool(interruption.signal)
+    )

@@ -1,0 +1,204 @@
+"""The account of a replay, for a person."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from streamadj.io.skipped import Skipped
+from streamadj.records.batch import CONFOUNDER
+from streamadj.replay.run import Run
+from streamadj.status import Comparison, Confounder, Event, Selection
+
+_WIDTH = 100
+_FALLEN_BACK = 0.5
+"""The trust below which track is nearer to backdoor than to its own estimate."""
+_UNCOVERED = 0.01
+"""The share of messages without a chance of a label that is worth a warning."""
+_COUNTS = {
+    "duplicates": "messages had the id of one still waiting, and were learned only once",
+    "expired": "messages got no label within the horizon (--horizon)",
+    "evicted": "messages left before the horizon for lack of room (--waiting-mb)",
+    "early_labels": "labels came before their message, and were learned when it came",
+    "repeated_labels": "labels were for a message that already had one, and were ignored",
+    "overdue_labels": "labels came after their message had left, and were ignored",
+    "unmatched_labels": "labels were for a message that never came",
+    "paused_labels": "labels came while learning was paused, and were ignored",
+}
+_WAITING = {
+    "messages": "messages still wait for their label",
+    "held_labels": "of those have a label that --label-delay still holds back",
+    "labels": "labels still wait for their message",
+}
+_DIAGNOSES = {
+    "too few": "It is too early to tell which messages get labels.",
+    "all labelled": "Next to every message gets a label, so there is no selection to correct.",
+    "at random": "Labels look missing completely at random: the text does not tell which messages get one.",
+    "depends on text": "Which messages get a label depends on their text, and the weights correct for that.",
+}
+
+
+def summarise(run: Run) -> list[str]:
+    status = run.status
+    sections = [
+        _opening(run),
+        _scores("Each message scored before its label was seen", status.scores, run.settings.strategy),
+        _scores("Held-out authors, never learned from", status.holdout, run.settings.strategy),
+        _lately(run),
+        *map(_confounder, status.confounders),
+        _events("Shifts", run.of_kind("shift"), always=bool(status.confounders)),
+        _events("Re-tunes", run.of_kind("retune"), always=bool(status.confounders)),
+        _events("Drifts of the error rate", run.of_kind("drift")),
+        _labels(run),
+        _selection(status.selection),
+        skipped_rows(run.skipped),
+        _notes(run),
+    ]
+    return [line for section in map(list, sections) if section for line in ("", *section)][1:]
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Aligned lines: the first column to the left, the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+
+
+def paragraph(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(text, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def describe(event: Event) -> str:
+    """One line on a shift, a re-tune or a drift."""
+    when = event["time"][:16].replace("T", " ") if event["time"] else f"message {event['messages']:,}"
+    if event["kind"] == "shift":
+        change = f"{_number(event['r_before'], '+.2f')} -> {_number(event['r_after'], '+.2f')}"
+        return f"{when}  {_r(event['confounder'], event['r_of'])} {change}, seen in the {event['source']}"
+    if event["kind"] == "retune":
+        before, after = _strength(event["v_before"]), _strength(event["v_after"])
+        return f"{when}  v stays {after}" if before == after else f"{when}  v {before} -> {after}"
+    return f"{when}  {event['error_before']:.3f} -> {event['error_after']:.3f}"
+
+
+def skipped_rows(skipped: Skipped) -> Iterator[str]:
+    yield f"Skipped rows: {len(skipped):,}"
+    for kind, count in skipped.counts.most_common():
+        examples = [(place, reason) for place, reason in skipped.examples if reason.startswith(kind + ":")]
+        yield f"  {kind}: {count:,}"
+        yield from (f"    {place}{reason.removeprefix(kind)}" for place, reason in examples)
+        if count > len(examples):
+            yield f"    and {count - len(examples):,} more"
+
+
+def _opening(run: Run) -> Iterator[str]:
+    status = run.status
+    until = f", up to {status.time:%Y-%m-%d %H:%M} UTC" if status.time else ""
+    yield f"{'Interrupted after' if run.interrupted else 'Replayed'} {run.records:,} records{until}."
+    scope = "Over all its runs, the model has" if run.resumed else "The model has"
+    yield f"{scope} scored {status.counts.messages:,} messages and learned from {status.counts.learned:,}."
+    yield from paragraph(f"Classes: {', '.join(name[:40] for name in status.classes) or 'none yet'}")
+
+
+def _scores(title: str, scores: Comparison | None, strategy: str) -> list[str]:
+    if scores is None or not scores.model.n:
+        return []
+    models = {strategy: scores.model, "plain": scores.plain}
+    names = {"accuracy": "accuracy", "f1": "F1 (mean)", "log_loss": "log loss", "worst_cell_accuracy": "worst cell"}
+    rows = [[name, *(_number(getattr(model, field)) for model in models.values())] for field, name in names.items()]
+    return [f"{title} ({scores.model.n:,} labelled)", *table([["", *models], *rows])]
+
+
+def _lately(run: Run) -> Iterator[str]:
+    status = run.status
+    if status.recent_accuracy is not None:
+        plain = _number(status.recent_plain_accuracy)
+        yield f"Recent accuracy, measured on the newest labels: {_number(status.recent_accuracy)} (plain {plain})"
+    if status.estimated_accuracy is not None:
+        yield f"Recent accuracy, estimated without labels:      {_number(status.estimated_accuracy)}"
+
+
+def _confounder(confounder: Confounder) -> Iterator[str]:
+    yield f"Confounder {confounder.name}"
+    if not confounder.shares:
+        yield "  No value of it has come with a label yet."
+        return
+    if confounder.r_of:
+        labels, text = _number(confounder.r_labels, "+.2f"), _number(confounder.r_text, "+.2f")
+        yield f"  {_r(confounder.name, confounder.r_of)} is now {labels} by the labels, {text} by the text"
+    if confounder.v is not None:
+        yield f"  v is {confounder.v:g}"
+    if confounder.predictability is not None:
+        yield f"  The text removes {max(confounder.predictability, 0):.0%} of the uncertainty about it."
+    if confounder.cells:
+        cell = min(confounder.cells, key=lambda cell: cell.accuracy)
+        accuracy = f"accuracy {cell.accuracy:.3f} (plain {cell.plain_accuracy:.3f}) on {cell.n:,} messages"
+        yield f"  Weakest cell: {cell.label} with {cell.value}, {accuracy}"
+    if confounder.worth_adjusting is False:
+        yield "  Not worth adjusting for: the text says next to nothing about it."
+    elif confounder.trust is not None and confounder.trust < _FALLEN_BACK:
+        yield f"  track has fallen back toward backdoor: its trust in its estimate of p(y,z) is {confounder.trust:.2f}."
+
+
+def _events(title: str, events: list[Event], always: bool = False) -> list[str]:
+    return [f"{title}: {len(events)}", *(f"  {describe(event)}" for event in events)] if events or always else []
+
+
+def _labels(run: Run) -> list[str]:
+    counts = [(getattr(run.status.waiting, field), text) for field, text in _WAITING.items()]
+    counts += [(getattr(run.status.counts, field), text) for field, text in _COUNTS.items()]
+    width = len(f"{max(counts)[0]:,}")
+    lines = [f"  {count:>{width},} {text}" for count, text in counts if count]
+    return ["Late labels", *lines] if lines else []
+
+
+def _selection(selection: Selection | None) -> list[str]:
+    if selection is None:
+        return []
+    facts = [
+        _DIAGNOSES[selection.diagnosis],
+        f"Share labelled: {_number(selection.labelled_share, '.1%')}. "
+        f"Effective sample size: {selection.effective_sample_size:,.0f}. "
+        f"Weights clipped: {_number(selection.clipped_share, '.1%')}.",
+        f"Weighted accuracy: {_number(selection.weighted_accuracy)} "
+        f"(plain {_number(selection.weighted_plain_accuracy)})",
+    ]
+    if (selection.uncovered_share or 0) >= _UNCOVERED:
+        facts.append(
+            f"Warning: {selection.uncovered_share:.0%} of recent messages are of a kind that is almost never labelled. "
+            "No weight can make up for that, and the scores say nothing of them."
+        )
+    if selection.audited:
+        verdict = {None: "are too few to tell whether", True: "show that", False: "give no sign that"}
+        facts.append(
+            f"The {selection.audited:,} audited labels {verdict[selection.depends_on_label]} getting a label depends "
+            f"on the label itself. Accuracy on them: {_number(selection.audited_accuracy)}"
+        )
+    else:
+        facts.append(
+            "Whether getting a label depends on the label itself cannot be seen without labels audited at random; "
+            "mark those with --audited."
+        )
+    return ["Selection", *(line for fact in facts for line in paragraph(fact, "  "))]
+
+
+def _notes(run: Run) -> Iterator[str]:
+    for part, name in run.absent.items():
+        if part == "time":
+            yield f"There is no column {name!r}, so records were taken in file order (--time names another)."
+        elif part == "label":
+            yield f"There is no column {name!r}, so no new label came (--label names another)."
+        elif part.startswith(CONFOUNDER):
+            yield f"There is no column {name!r}, so that confounder was missing throughout."
+    if not run.status.confounders:
+        yield "No confounder is named, so nothing is adjusted for (--confounder names one)."
+    elif run.settings.strategy == "track":
+        yield "track holds p(y) at its labelled value: its predictions are no estimate of how common each class is."
+
+
+def _r(confounder: str, pair: Sequence[str]) -> str:
+    return f"r({pair[0]}, {confounder}={pair[1]})"
+
+
+def _strength(v: object) -> str:
+    return f"{v:g}" if isinstance(v, int | float) else str(v)
+
+
+def _number(value: float | None, form: str = ".3f") -> str:
+    return "n/a" if value is None else format(value, form)
