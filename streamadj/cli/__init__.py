@@ -8,6 +8,7 @@ from streamadj import __version__
 from streamadj.cli.corpus import corpus
 from streamadj.cli.demo import demo
 from streamadj.cli.experiment import experiment
+from streamadj.cli.explain import explain
 from streamadj.cli.kafka import COMMANDS as KAFKA_COMMANDS
 from streamadj.cli.predict import predict
 from streamadj.cli.replay import replay
@@ -34,6 +35,7 @@ def main() -> None:
 
 main.add_command(corpus)
 main.add_command(experiment)
+main.add_command(explain)
 for command in KAFKA_COMMANDS:
     main.add_command(command)
 main.add_command(demo)

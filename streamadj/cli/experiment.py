@@ -1,6 +1,6 @@
 """`streamadj experiment`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +30,19 @@ def run_options(command: Command) -> Command:
     return command
 
 
+def make_folder(out: Path, inputs: Sequence[Path], named: Sequence[str | Path] = ()) -> None:
+    """Refuse before the long run a folder that cannot be written, or where the results would replace an input."""
+    from streamadj.io.outputs import check_outputs
+
+    out.mkdir(parents=True, exist_ok=True)
+    for name in ("results.csv", "summary.csv", "report.html"):
+        check_outputs({"--out": out / name}, inputs, named)
+
+
 def announce(page: "Page", out: Path) -> None:
     """Print an experiment's findings, and where the rest is."""
-    click.echo("\n".join(page.findings))
-    click.echo(f"\nWrote {out / 'results.csv'} and {out / 'report.html'}")
+    from streamadj.replay.summary import paragraph
+    from streamadj.replay.terminal import echo
+
+    lines = [line for finding in page.findings for line in (*paragraph(finding), "")]
+    echo([*lines, f"Wrote {out / 'results.csv'} and {out / 'report.html'}"])

@@ -9,8 +9,8 @@ from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
 from matplotlib.ticker import NullLocator
 from numpy.typing import ArrayLike
 
-from streamadj.report.canvas import BLUE, GOLD, GREEN, INK, ORANGE, PINK, PURPLE, SOFT, canvas
-from streamadj.report.page import Chart
+from streamadj.report.canvas import BLUE, GOLD, GREEN, INK, ORANGE, PINK, PURPLE, SOFT, canvas, shorten
+from streamadj.report.page import Chart, signed
 
 COLOURS = {
     "track": BLUE,
@@ -46,12 +46,10 @@ def lines(panels: Mapping[str, Sequence[Series]], xlabel: str, ylabel: str, *, l
     with canvas(list(panels), height=3.9) as drawing:
         handles = {}
         for axes, panel in zip(drawing.panels, panels.values(), strict=True):
-            for name, x, y, low, high in panel:
+            for name, x, y, _, _ in panel:
                 style: dict[str, Any] = {"linestyle": "--" if name == "LR" else "-", "color": colours[name]}
                 width = 2.4 if name == "track" else 1.5
                 (handles[name],) = axes.plot(x, y, linewidth=width, marker="o", markersize=3 * (len(x) < 20), **style)
-                if low is not None and high is not None:
-                    axes.fill_between(x, low, high, color=colours[name], alpha=0.09, linewidth=0)
             ticks = sorted({x for series in panel for x in series.x})
             if log and any(ticks):
                 axes.set_xscale("symlog", linthresh=min(filter(None, ticks)), linscale=0.5)
@@ -59,7 +57,13 @@ def lines(panels: Mapping[str, Sequence[Series]], xlabel: str, ylabel: str, *, l
                 axes.xaxis.set_minor_locator(NullLocator())
                 axes.autoscale_view()
             axes.set_xlabel(xlabel)
-        drawing.panels[0].set_ylabel(ylabel)
+        # The lines set the scale: one wide interval would otherwise flatten them all.
+        drawing.panels[0].margins(y=0.12)
+        drawing.panels[0].set(ylabel=ylabel, ylim=drawing.panels[0].get_ylim())
+        for axes, panel in zip(drawing.panels, panels.values(), strict=True):
+            for name, x, _, low, high in panel:
+                if low is not None and high is not None:
+                    axes.fill_between(x, low, high, color=colours[name], alpha=0.1, linewidth=0)
         drawing.figure.legend(handles.values(), handles, loc="outside lower center", ncols=max(len(handles), 1))
         return drawing.chart(f"{ylabel} against {xlabel}, for {', '.join(handles)}")
 
@@ -112,23 +116,25 @@ def scatter(points: Mapping[str, Mapping[str, tuple[float, float]]], xlabel: str
         return drawing.chart(f"{ylabel} against {xlabel}, for {', '.join(points)}")
 
 
-def ratio_maps(panels: Mapping[str, Mapping[tuple[float, float], float]], xlabel: str, ylabel: str) -> Chart:
-    """Maps of a ratio at points (x, y) of a grid: blue above 1, orange below, blank where there is none."""
-    xs, ys = (sorted({point[axis] for panel in panels.values() for point in panel}) for axis in (0, 1))
-    reach = max(abs(ratio - 1) for panel in panels.values() for ratio in panel.values())
-    norm = CenteredNorm(1, max(reach, 0.01))
+def ratio_maps(maps: Mapping[str, Mapping[tuple[float, float], float]], xlabel: str, ylabel: str) -> list[Chart]:
+    """Maps of a ratio on a grid, two to a chart and all on one scale: blue above 1, orange below, blank if unknown."""
+    xs, ys = (sorted({point[axis] for ratios in maps.values() for point in ratios}) for axis in (0, 1))
+    reach = max([0.05, *(abs(ratio - 1) for ratios in maps.values() for ratio in ratios.values())])
     shades = LinearSegmentedColormap.from_list("ratio", [ORANGE, "#f1f2f4", BLUE])
-    with canvas(list(panels), height=4.4) as drawing:
-        for axes, panel in zip(drawing.panels, panels.values(), strict=True):
-            grid = np.array([[panel.get((x, y), np.nan) for x in xs] for y in ys])
-            axes.pcolormesh(grid, cmap=shades, norm=norm, edgecolors="white", linewidth=1)
-            for (x, y), ratio in panel.items():
-                colour = "white" if abs(ratio - 1) > 0.65 * reach else INK
-                place = xs.index(x) + 0.5, ys.index(y) + 0.5
-                axes.text(*place, f"{ratio:.2f}", ha="center", va="center", fontsize=8, color=colour)
-            axes.set_xticks(np.arange(len(xs)) + 0.5, [f"{x:g}" for x in xs])
-            axes.set_yticks(np.arange(len(ys)) + 0.5, [f"{y:g}" for y in ys])
-            axes.set_xlabel(xlabel)
-            axes.grid(visible=False)
-        drawing.panels[0].set_ylabel(ylabel)
-        return drawing.chart(f"Maps of {', '.join(panels)} by {xlabel} and {ylabel}")
+    charts = []
+    for titles in (list(maps)[start : start + 2] for start in range(0, len(maps), 2)):
+        with canvas(titles, height=4.0) as drawing:
+            for axes, title in zip(drawing.panels, titles, strict=True):
+                grid = np.array([[maps[title].get((x, y), np.nan) for x in xs] for y in ys])
+                axes.pcolormesh(grid, cmap=shades, norm=CenteredNorm(1, reach), edgecolors="white", linewidth=1)
+                for (x, y), ratio in maps[title].items():
+                    colour = "white" if abs(ratio - 1) > 0.65 * reach else INK
+                    place = xs.index(x) + 0.5, ys.index(y) + 0.5
+                    axes.text(*place, f"{ratio:.2f}", ha="center", va="center", fontsize=8, color=colour)
+                axes.set_xticks(np.arange(len(xs)) + 0.5, [signed(x, 1) for x in xs])
+                axes.set_yticks(np.arange(len(ys)) + 0.5, [signed(y, 1) for y in ys])
+                axes.set(xlabel=shorten(xlabel), box_aspect=0.75)
+                axes.grid(visible=False)
+            drawing.panels[0].set_ylabel(shorten(ylabel))
+            charts.append(drawing.chart(f"Maps of {', '.join(titles)} by {xlabel} and {ylabel}"))
+    return charts

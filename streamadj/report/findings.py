@@ -1,0 +1,101 @@
+"""What a replay found, in plain sentences."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from streamadj.report.page import percent, signed
+from streamadj.status import Confounder, Event, Selection, Status
+
+_NEGLIGIBLE = 0.003
+"""A difference in accuracy that is not worth a claim."""
+
+
+def findings(status: Status, strategy: str, events: Sequence[Event]) -> list[str]:
+    """The first sentence is the main one."""
+    sentences = [_accuracy(status, strategy)]
+    for confounder in status.confounders:
+        sentences.append(" ".join(_confounder(confounder, events)))
+    if status.holdout and status.holdout.model.n:
+        model, plain = status.holdout.model, status.holdout.plain
+        sentences.append(
+            f"On {model.n:,} messages by authors that it never learned from, it was right {percent(model.accuracy)} "
+            f"of the time, and the plain model {percent(plain.accuracy)}."
+        )
+    if status.selection:
+        sentences.append(" ".join(_selection(status.selection)))
+    return sentences
+
+
+def when(event: Event) -> str:
+    """
+    >>> when({"time": "2010-05-11T09:30:00Z"}), when({"time": None, "messages": 1500})
+    ('on 11 May 2010', 'at message 1,500')
+    """
+    if event["time"] is None:
+        return f"at message {event['messages']:,}"
+    time = datetime.fromisoformat(event["time"])
+    return f"on {time.day} {time:%B %Y}"
+
+
+def _accuracy(status: Status, strategy: str) -> str:
+    model, plain = status.scores.model, status.scores.plain
+    if model.accuracy is None or plain.accuracy is None:
+        return f"None of the {status.counts.messages:,} messages was scored and then labelled, so accuracy is unknown."
+    right = f"right about {percent(model.accuracy)} of {model.n:,} messages, each scored before its label came"
+    if strategy == "plain" or not status.confounders:
+        return f"The model, which adjusts for nothing, was {right}."
+    gain = model.accuracy - plain.accuracy
+    if abs(gain) < _NEGLIGIBLE:
+        return f"Adjustment made next to no difference overall: the model was {right}."
+    effect = f"Adjustment {'gained' if gain > 0 else 'cost'} {100 * abs(gain):.1f} points"
+    return f"{effect}: the model was {right}, where a plain one managed {percent(plain.accuracy)}."
+
+
+def _confounder(confounder: Confounder, events: Sequence[Event]) -> Iterator[str]:
+    shifts = [event for event in events if event["kind"] == "shift" and event["confounder"] == confounder.name]
+    if shifts:
+        largest = max(shifts, key=lambda event: abs(_move(event)))
+        label, value = largest["r_of"]
+        # A shift is often reported in steps, and by both sources: it begins with the first of a run in its direction.
+        start = shifts.index(largest)
+        while start and _move(shifts[start - 1]) * _move(largest) > 0:
+            start -= 1
+        yield (
+            f"The correlation between the label {label} and {confounder.name} = {value} "
+            f"{'shifted' if len(shifts) == 1 else 'made its largest shift'} from {signed(largest['r_before'])} to "
+            f"{signed(largest['r_after'])}, as the {largest['source']} showed {when(largest)}."
+        )
+        if (first := shifts[start])["source"] != largest["source"]:
+            yield f"The {first['source']} had shown a move that way {when(first)}."
+    elif confounder.r_labels is None:
+        yield f"The correlation between the label and {confounder.name} is not known: one of them has not varied yet."
+    else:
+        yield f"No shift was seen in the label's correlation with {confounder.name}, now {signed(confounder.r_labels)}."
+    if confounder.worth_adjusting is False:
+        yield f"The text says little about {confounder.name}, so it is not worth adjusting for."
+
+
+def _move(shift: Event) -> float:
+    return float((shift["r_after"] or 0) - (shift["r_before"] or 0))
+
+
+def _selection(selection: Selection) -> Iterator[str]:
+    yield {
+        "too few": "Too few messages have stopped waiting to tell who gets labelled.",
+        "all labelled": "All messages get labels, so no selection needs correcting.",
+        "at random": "Labels look missing completely at random: the text does not tell who gets one.",
+        "depends on text": "Who gets a label depends on the text, so the labelled messages are no random sample.",
+    }[selection.diagnosis]
+    if selection.diagnosis == "depends on text":
+        yield (
+            f"Weighted to make up for that, accuracy is {percent(selection.weighted_accuracy)}, and the labels count "
+            f"as {selection.effective_sample_size:,.0f}."
+        )
+    if selection.uncovered_share:
+        yield f"{percent(selection.uncovered_share)} of recent messages are of a kind that is next to never labelled."
+    if selection.diagnosis != "all labelled":
+        yield {
+            None: "Whether it depends on the label itself cannot be seen without enough randomly audited labels.",
+            True: "The audited labels show that it depends on the label itself, for which no weight can make up.",
+            False: "The audited labels show no dependence on the label itself.",
+        }[selection.depends_on_label]

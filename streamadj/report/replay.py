@@ -1,0 +1,143 @@
+"""The report of a replay."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from streamadj.engine import Engine
+from streamadj.report.findings import findings, when
+from streamadj.report.page import Page, Section, Table, Tile, Value, percent, signed
+from streamadj.report.timeline import Timeline
+from streamadj.settings import Settings
+from streamadj.status import Confounder, Event, Status
+
+_WORDS = 15
+_ROWS = 24
+"""Of cells, and of events."""
+
+
+def write_replay_report(path: str | Path, engine: Engine, events: Sequence[Event], note: str | None = None) -> None:
+    """Write one HTML file on an engine and the events that it gave. The note is shown under the findings."""
+    status, strategy = engine.status(), engine.settings.strategy
+    sections = [*_along_the_stream(status, strategy, Timeline(events))]
+    if cells := [_cells(confounder, strategy) for confounder in status.confounders if confounder.cells]:
+        text = "A confounded model does well where label and confounder agree as they used to, and badly elsewhere."
+        sections.append(Section("Accuracy in each cell", text, cells))
+    if strategy != "plain" and status.confounders:
+        sections += _words(engine)
+    Page(
+        title=_title(status),
+        subtitle=f"replay of {status.counts.messages:,} messages",
+        findings=findings(status, strategy, events),
+        note=note,
+        tiles=_tiles(status, strategy),
+        sections=[*sections, *_log(events)],
+        facts=_facts(status, engine.settings),
+    ).write(path)
+
+
+def _title(status: Status) -> str:
+    names = [confounder.name for confounder in status.confounders]
+    return f"Is the classifier confounded by {' or '.join(names)}?" if names else "How did the classifier do?"
+
+
+def _tiles(status: Status, strategy: str) -> list[Tile]:
+    model, plain = status.scores.model, status.scores.plain
+    shares = {
+        "Accuracy": (model.accuracy, plain.accuracy),
+        "F1": (model.f1, plain.f1),
+        "Accuracy in the worst cell": (model.worst_cell_accuracy, plain.worst_cell_accuracy),
+    }
+    tiles = [
+        Tile(name, percent(own), "" if strategy == "plain" else f"plain model: {percent(other)}")
+        for name, (own, other) in shares.items()
+        if own is not None
+    ]
+    if status.confounders:
+        labels, text = np.sum([(own.label_shifts, own.text_shifts) for own in status.confounders], axis=0)
+        tiles.append(Tile("Shift alarms", f"{labels + text:,}", f"{text:,} from text, {labels:,} from labels"))
+    return tiles
+
+
+def _along_the_stream(status: Status, strategy: str, timeline: Timeline) -> Iterator[Section]:
+    if not timeline.of("window"):
+        yield Section("Along the stream", "The stream ended within its first window. A smaller --window gives charts.")
+        return
+    for confounder in status.confounders:
+        if confounder.r_of and len(status.classes) <= 2 and len(confounder.shares) <= 2:
+            pair = f"the label {confounder.r_of[0]} and {confounder.name} = {confounder.r_of[1]}"
+        else:
+            pair = f"a class and a value of {confounder.name}, for the pair that each window names in the events"
+        text = f"Pearson's r between {pair}. The estimate from text does not wait for labels."
+        yield Section(f"The label's tie to {confounder.name}", text, [timeline.correlation(confounder.name)])
+    text = "Drawn when the labels arrive, so a late label shows an earlier moment's accuracy."
+    yield Section("Accuracy along the stream", text, [timeline.accuracy(strategy)])
+
+
+def _cells(confounder: Confounder, strategy: str) -> Table:
+    cells = sorted(confounder.cells, key=lambda cell: -cell.n)[:_ROWS]
+    reach = max(0.05, *(abs(cell.accuracy - cell.plain_accuracy) for cell in cells))
+    rows: list[list[str | Value]] = []
+    for cell in sorted(cells, key=lambda cell: (cell.label, cell.value)):
+        gain = cell.accuracy - cell.plain_accuracy
+        accuracies = percent(cell.plain_accuracy), percent(cell.accuracy)
+        rows.append(
+            [cell.label, cell.value, f"{cell.n:,}", *accuracies, Value(signed(100 * gain, 1), bar=gain / reach)]
+        )
+    caption = f"The {_ROWS} largest of {len(confounder.cells):,} cells" if len(confounder.cells) > _ROWS else ""
+    columns = ["Label", confounder.name, "Messages", "plain", strategy, "Points gained"]
+    if strategy == "plain":
+        columns, rows = [*columns[:3], "Accuracy"], [row[:4] for row in rows]
+    return Table(columns, rows, names=2, caption=caption)
+
+
+def _words(engine: Engine) -> list[Section]:
+    if len(engine.classes) < 2 or not (words := engine.word_weights()):
+        return []
+    changed = sorted(words, key=lambda word: -np.max(word.plain - word.adjusted))[:_WORDS]
+    losers = [int(np.argmax(word.plain - word.adjusted)) for word in changed]
+    weights = np.array([(word.plain[own], word.adjusted[own]) for word, own in zip(changed, losers, strict=True)])
+    reach = np.abs(weights).max() or 1
+    rows = [
+        [word.word, engine.classes[own], *(Value(signed(weight), bar=weight / reach) for weight in pair)]
+        for word, own, pair in zip(changed, losers, weights, strict=True)
+    ]
+    text = (
+        f"Of {len(words):,} frequent words, at the end of the stream. Each weight is in log-odds, toward the class "
+        "that adjustment took it away from. The command “streamadj explain” shows the same for any text."
+    )
+    table = Table(["Word", "Toward", "Plain weight", "Adjusted weight"], rows, names=2)
+    return [Section("The words that adjustment changed most", text, [table])]
+
+
+def _log(events: Sequence[Event]) -> list[Section]:
+    rows = [[when(event).split(" ", 1)[1], *_describe(event)] for event in events if event["kind"] != "window"]
+    text = f"The last {_ROWS} of {len(rows):,}; --events writes them all." if len(rows) > _ROWS else "In stream order."
+    return [Section("Events", text, [Table(["When", "What", "Change"], rows[-_ROWS:], names=2)])] if rows else []
+
+
+def _describe(event: Event) -> tuple[str, str]:
+    if event["kind"] == "shift":
+        label, value = event["r_of"]
+        what = f"Shift, seen in the {event['source']}: r({label}, {event['confounder']} = {value})"
+        return what, f"{signed(event['r_before'])} → {signed(event['r_after'])}"
+    if event["kind"] == "retune":
+        return "Re-tune of v, the adjustment's strength", f"{event['v_before']:g} → {event['v_after']:g}"
+    return "Drift in the error rate", f"{percent(event['error_before'])} → {percent(event['error_after'])}"
+
+
+def _facts(status: Status, settings: Settings) -> dict[str, str]:
+    defaults = msgspec.structs.asdict(Settings())
+    given = {name: value for name, value in msgspec.structs.asdict(settings).items() if value != defaults[name]}
+    counts = status.counts
+    facts = {
+        "Messages": f"{counts.messages:,} scored, {counts.learned:,} learned from, {status.waiting.messages:,} waiting",
+        "Classes": ", ".join(status.classes) or "none",
+        "Strategy": settings.strategy,
+        "Settings": f"{msgspec.json.encode(given).decode()}, and otherwise the defaults" if given else "The defaults",
+    }
+    if settings.strategy == "track":
+        facts["Caution"] = "track holds the classes' shares at those of its labels: do not read prevalence from it."
+    return facts

@@ -1,0 +1,98 @@
+"""The charts of a replay: r(y,z) and accuracy along the stream, with shifts and re-tunes marked."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from streamadj.report.canvas import BLUE, GREEN, INK, ORANGE, PURPLE, SOFT, canvas
+from streamadj.report.page import Chart
+from streamadj.status import Event
+
+_POINTS = 400
+"""More windows than this are averaged in runs, which keeps the file small and the lines legible."""
+_SOURCES = {"labels": INK, "text": PURPLE}
+
+
+class Timeline:
+    """Places events by their time, or by their count of messages where the stream's clock does not move."""
+
+    def __init__(self, events: Sequence[Event]) -> None:
+        self.events = events
+        times = {event["time"] for event in events}
+        self.timed = None not in times and len(times) > 1
+
+    def of(self, kind: str, **fields: Any) -> list[Event]:
+        return [event for event in self.events if event["kind"] == kind and fields.items() <= event.items()]
+
+    def correlation(self, confounder: str) -> Chart:
+        windows = self.of("window", confounder=confounder)
+        with canvas(height=2.7) as drawing:
+            (axes,) = drawing.panels
+            axes.axhline(0, color="#b8c0ca", linewidth=0.8)
+            for source, colour in _SOURCES.items():
+                self._line(axes, windows, f"r_{source}", f"From {source}", colour)
+            for source, colour in _SOURCES.items():
+                shifts = self.of("shift", confounder=confounder, source=source)
+                self._marks(axes, shifts, f"Shift seen in {source}", colour)
+            self._retunes(axes, self.of("retune"))
+            self._finish(axes, "r(y,z)")
+            return drawing.chart(f"The correlation between the label and {confounder} along the stream")
+
+    def accuracy(self, strategy: str) -> Chart:
+        windows = list({event["messages"]: event for event in self.of("window")}.values())
+        with canvas(height=2.7) as drawing:
+            (axes,) = drawing.panels
+            self._line(axes, windows, "accuracy", strategy, BLUE, linewidth=2.2, zorder=3)
+            if strategy != "plain":
+                self._line(axes, windows, "plain_accuracy", "plain", ORANGE)
+            self._line(
+                axes, windows, "estimated_accuracy", "Estimated without labels", BLUE, linestyle=":", linewidth=1
+            )
+            self._marks(axes, self.of("drift"), "Error rate drifted", SOFT)
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            self._finish(axes, "Recent accuracy")
+            return drawing.chart("Recent accuracy along the stream, beside the plain model's")
+
+    def _place(self, event: Event) -> Any:
+        return datetime.fromisoformat(event["time"]) if self.timed else event["messages"]
+
+    def _line(self, axes: Axes, windows: Sequence[Event], field: str, name: str, colour: str, **style: Any) -> None:
+        known = [event for event in windows if event.get(field) is not None]
+        if not known:
+            return
+        runs = np.array_split(np.arange(len(known)), min(len(known), _POINTS))
+        values = np.array([event[field] for event in known])
+        x, y = [self._place(known[run[-1]]) for run in runs], [values[run].mean() for run in runs]
+        style = {"linewidth": 1.6, "marker": "." * (len(x) < 3), **style}
+        axes.plot(x, y, color=colour, label=name, **style)
+
+    def _marks(self, axes: Axes, events: Sequence[Event], name: str, colour: str) -> None:
+        if events:
+            places = [self._place(event) for event in events]
+            style: dict[str, Any] = {"colors": colour, "linestyles": "--", "linewidth": 0.9, "alpha": 0.7}
+            axes.vlines(places, 0, 1, transform=axes.get_xaxis_transform(), label=name, **style)
+
+    def _retunes(self, axes: Axes, retunes: Sequence[Event]) -> None:
+        top: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False, "color": GREEN}
+        for changed, name, fill in ((True, "v changed", GREEN), (False, "v re-tuned, and kept", "white")):
+            events = [event for event in retunes if (event["v_before"] != event["v_after"]) == changed]
+            if events:
+                places = [self._place(event) for event in events]
+                axes.plot(
+                    places, [1.04] * len(places), "v", markerfacecolor=fill, label=name, zorder=3 + changed, **top
+                )
+
+    def _finish(self, axes: Axes, label: str) -> None:
+        axes.set_ylabel(label)
+        start, end = (self._place(event) for event in (self.events[0], self.events[-1]))
+        if start < end:
+            axes.set_xlim(start, end)
+        if not self.timed:
+            axes.set_xlabel("Messages")
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        if handles := axes.get_legend_handles_labels()[0]:
+            axes.figure.legend(loc="outside lower center", ncols=len(handles))
