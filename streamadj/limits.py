@@ -12,3 +12,11 @@ MAX_RECORD_BYTES = 1 << 24
 """A JSON record or a row of a CSV file, with the fields that are not read."""
 MAX_NESTING = 64
 """Arrays and objects inside one another in a JSON record, the record included."""
+MAX_COMBINATIONS = 256
+"""Of confounders' values, that the wrapper sums over. It leaves out the rarest."""
+MAX_REPEATS = 1000
+"""The weight of an example, for a wrapped classifier that takes no weights."""
+MAX_FEATURES = 256
+"""Of a Gaussian mixture, whose size grows with their square."""
+MAX_COMPONENTS = 32
+"""Of one class's Gaussian mixture."""
