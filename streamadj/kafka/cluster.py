@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 TRANSIENT = (errors.KafkaError, ConnectionError, TimeoutError)
 """What may go wrong between a client and its brokers."""
+_OUT_OF_TIME = (errors.KafkaTimeoutError, errors.RequestTimedOutError)
 _REFUSALS = {
     errors.AuthorizationError: "the brokers deny this user a permission that it needs",
     errors.InvalidSessionTimeoutError: "session_timeout is outside the range that the brokers allow",
@@ -173,8 +174,12 @@ class _LastFailure(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         for argument in record.args or ():
-            if isinstance(argument, BaseException) and not isinstance(argument, errors.KafkaTimeoutError):
+            if isinstance(argument, BaseException) and not isinstance(argument, _OUT_OF_TIME):
                 self.cause = argument
+
+
+def _is_above_debug(record: logging.LogRecord) -> bool:
+    return record.levelno > logging.DEBUG
 
 
 def _security(connection: Connection) -> dict[str, Any]:
@@ -184,6 +189,8 @@ def _security(connection: Connection) -> dict[str, Any]:
         return settings
     if not (password := os.environ.get("STREAMADJ_SASL_PASSWORD")):
         raise StreamadjError("SASL needs a password in the environment variable STREAMADJ_SASL_PASSWORD")
+    for name in ("kafka.net.connection", "kafka.protocol.parser"):
+        logging.getLogger(name).addFilter(_is_above_debug)  # There they log every request, the login too.
     return settings | {
         "security_protocol": f"SASL_{transport}",
         "sasl_mechanism": connection.sasl_mechanism,

@@ -83,6 +83,9 @@ class Connection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             raise StreamadjError(
                 f"{secret}: passwords come from STREAMADJ_SASL_PASSWORD and STREAMADJ_TLS_KEY_PASSWORD"
             )
+        if isinstance(columns := values.get("columns"), dict):
+            for key in columns.keys() - Columns.__struct_fields__:
+                raise StreamadjError(f"setting columns: object contains unknown field `{key}`")
         try:
             return msgspec.convert(values, cls, strict=False)
         except msgspec.ValidationError as error:
@@ -119,8 +122,8 @@ class Config(Connection, frozen=True, kw_only=True):
         super().__post_init__()
         if "confounders" in self.model:
             raise StreamadjError("confounders belongs in [columns], not in [model]")
-        if unknown := sorted(set(self.model) - set(Settings.__struct_fields__)):
-            raise StreamadjError(f"[model] contains unknown field `{unknown[0]}`")
+        # v and the label delay depend on other settings, which may be stored ones.
+        Settings.parse({key: value for key, value in self.model.items() if key not in ("v", "label_delay")})
         if taken := [name for name in PREDICTION_FIELDS if f"keep:{name}" in self.columns.sources]:
             raise StreamadjError(f"predictions have a field named {taken[0]}: keep the column as NAME={taken[0]}")
         topics = [*self.inputs, *map(self.topic, OWN_TOPICS)]

@@ -57,6 +57,7 @@ class Broker:
             "node.id": 1,
             "controller.quorum.bootstrap.servers": f"127.0.0.1:{self.ports['CONTROLLER']}",
             "controller.listener.names": "CONTROLLER",
+            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
             "listeners": addresses,
             "advertised.listeners": addresses,
             "log.dirs": self.folder / "data",
@@ -78,7 +79,8 @@ class Broker:
 
     def __enter__(self):
         storage = ["kafka.tools.StorageTool", "format", "--standalone", "-t", CLUSTER_ID, "-c", self.properties]
-        subprocess.run([*self.java, *storage, *self.format_flags], check=True, capture_output=True)
+        formatted = subprocess.run([*self.java, *storage, *self.format_flags], capture_output=True, text=True)
+        assert formatted.returncode == 0, formatted.stderr[-3000:]
         self.start()
         return self
 

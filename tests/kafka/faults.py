@@ -12,6 +12,8 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+from kafka import IsolationLevel, OffsetSpec, TopicPartition
+
 from tests.kafka.broker import Broker
 from tests.kafka.harness import Deployment, by_id, predictions_of, speeches, until, with_late_labels
 
@@ -61,14 +63,24 @@ class Storm:
         return all(any(name.endswith(f"-{process.pid}") for name in names) for process in self.roles)
 
     def traffic(self, records):
-        """Ends at a random moment of the daemon's work on them."""
+        """Ends at a random moment of the daemon's work on them, more often than not with predictions uncommitted."""
         for start in range(0, len(records), 500):
             some = records[start : start + 500]
             labels = self.deployment.config.labels
             is_label = [bool(labels) and isinstance(record, dict) and "text" not in record for record in some]
             self.deployment.send([record for record, label in zip(some, is_label, strict=True) if not label])
             self.deployment.send([record for record, label in zip(some, is_label, strict=True) if label], labels)
-        time.sleep(self.random.uniform(0, 0.15))
+        in_transaction, deadline = self.random.random() < 0.6, time.monotonic() + self.random.uniform(0, 0.15)
+        while time.monotonic() < deadline + in_transaction and not (in_transaction and self.transaction_is_open()):
+            time.sleep(0.002)
+
+    def transaction_is_open(self):
+        partition = TopicPartition(self.deployment.config.topic("predictions"), 0)
+        end, settled = (
+            self.deployment.admin.list_partition_offsets({partition: OffsetSpec.LATEST}, isolation)[partition].offset
+            for isolation in (IsolationLevel.READ_UNCOMMITTED, IsolationLevel.READ_COMMITTED)
+        )
+        return settled < end
 
     def kill_learner(self, records):
         learner = until(self.learner, what="a learner")
@@ -154,7 +166,7 @@ def run(broker, folder, kinds, seed, partitions=1):
             print(f"{number + 1:3} {kind}: {sorted(storm.roles.values())}", flush=True)
             if storm.random.random() < 0.7 or not number:  # The others strike in the middle of a recovery.
                 until(storm.joined, what="every process to join")
-                until(lambda: not any(deployment.status()["lag"].values()), what="the learner to catch up")
+                deployment.read_all_input()
             getattr(storm, kind)(records[number * share : (number + 1) * share])
         storm.spawn("both")
         deployment.settle(300)

@@ -12,8 +12,6 @@ from functools import cache
 from click.testing import CliRunner
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from streamadj.engine import Engine
-from streamadj.records.parse import parse_json
-from streamadj.replay.parliament import generate
 
 from streamadj.cli import main
 from streamadj.kafka import operate
@@ -21,6 +19,8 @@ from streamadj.kafka.cluster import in_background
 from streamadj.kafka.config import Config
 from streamadj.kafka.daemon import Daemon
 from streamadj.kafka.session import warm_up
+from streamadj.records.parse import parse_json
+from streamadj.replay.parliament import generate
 
 STREAMADJ = [sys.executable, "-c", "from streamadj.cli import main; main()"]
 
@@ -151,6 +151,9 @@ class Deployment:
         except ValueError as error:
             assert "has stored a model" in str(error), error  # noqa: PT017
             return None
+
+    def read_all_input(self):
+        until(lambda: (status := self.status()) and not any(status["lag"].values()), what="the learner to catch up")
 
     def settle(self, seconds=120):
         """Wait until every record is read and has its prediction."""

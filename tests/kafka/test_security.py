@@ -101,7 +101,7 @@ def test_the_documented_permissions_are_enough(broker, deploy):
 
 def test_each_way_of_failing_to_connect_gets_one_line(broker, deploy):
     def refusal(settings, *flags, **env):
-        result = deploy(**settings).cli("consume", "--session-timeout", "3s", *flags, env=env)
+        result = deploy(**settings).cli("consume", "--session-timeout", "2s", *flags, env=env)
         errors = [line for line in result.output.splitlines() if " INFO " not in line]
         assert (result.exit_code, len(errors)) == (1, 1), result.output
         assert PASSWORD not in result.output

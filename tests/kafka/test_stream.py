@@ -1,6 +1,7 @@
 """What the daemon makes of its inputs, and what an operator can do to it."""
 
 import base64
+import gzip
 import json
 import random
 import signal
@@ -14,6 +15,7 @@ from kafka import KafkaProducer, TopicPartition
 
 from streamadj.cli import main
 from streamadj.limits import MAX_CLASSES, MAX_TEXT_BYTES
+from tests.kafka import stored_journal
 from tests.kafka.harness import by_id, payload, predictions_of, speeches, until, with_late_labels
 
 pytestmark = pytest.mark.kafka
@@ -260,11 +262,8 @@ def test_the_journal_is_trimmed_but_never_past_the_slowest_cursor(deploy):
 
     def send_and_snapshot(some):
         deployment.send(some)
-        until(
-            lambda: (
-                not any((s := deployment.status())["lag"].values()) and s["snapshots"][-1]["position"] == s["position"]
-            )
-        )
+        deployment.read_all_input()
+        until(lambda: (status := deployment.status())["snapshots"][-1]["position"] == status["position"])
         return deployment.admin.list_partition_offsets({state: -2})[state].offset
 
     deployment.start(role="learner")
@@ -350,3 +349,20 @@ def test_the_embedded_consumer(deploy):
     program = deployment.spawn(deployment.file, "1", program=CONSUMERS / "embedded.py")
     assert program.wait(120) == 0
     assert program.log.read_text().startswith("governing shifted: r is now")
+
+
+@pytest.mark.parametrize("file", sorted(stored_journal.FOLDER.glob("*.json.gz")), ids=lambda file: file.name)
+def test_a_journal_of_any_earlier_version_opens_whole(deploy, file):
+    stored = json.loads(gzip.decompress(file.read_bytes()))
+    deployment = deploy(**stored_journal.SETTINGS)
+    stored_journal.put_back(deployment, stored)
+    deployment.start()
+    assert stored["model"].items() <= deployment.settle()["model"].items()
+
+    waiting = [{"id": speech["id"], "party": speech["party"]} for speech in speeches(300)[-20:]]
+    deployment.send([*waiting, {"id": "new", "text": "Ports, ferries, trams and dockyards."}])
+    assert deployment.settle()["model"]["learned"] == stored["model"]["learned"] + 20
+    predictions = deployment.read("predictions")
+    ids = [record["id"] for record in stored["input"] if "text" in record]
+    assert stored["predicted"] + [prediction["id"] for prediction in predictions] == [*ids, "new"]
+    assert (predictions[0]["author"][:7], predictions[-1]["label"]) == ("member-", "Harbour")
