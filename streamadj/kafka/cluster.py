@@ -1,8 +1,6 @@
 """kafka-python's clients, with safe settings, a deadline on every call, and errors that an operator can act on."""
 
 import logging
-import os
-import ssl
 import threading
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
@@ -14,12 +12,12 @@ from kafka.net.compat import KafkaNetClient
 
 from streamadj.errors import StreamadjError
 from streamadj.kafka.config import Connection
+from streamadj.kafka.login import Failures, security, why_not
 
 T = TypeVar("T")
 
 TRANSIENT = (errors.KafkaError, ConnectionError, TimeoutError)
 """What may go wrong between a client and its brokers."""
-_OUT_OF_TIME = (errors.KafkaTimeoutError, errors.RequestTimedOutError)
 _REFUSALS = {
     errors.AuthorizationError: "the brokers deny this user a permission that it needs",
     errors.InvalidSessionTimeoutError: "session_timeout is outside the range that the brokers allow",
@@ -27,13 +25,10 @@ _REFUSALS = {
     errors.InvalidReplicationFactorError: "replication is more than the number of brokers",
     errors.InconsistentGroupProtocolError: "another program's consumer group has this name",
     errors.MessageSizeTooLargeError: "a record is larger than its topic takes (max.message.bytes)",
+    errors.InvalidRecordError: "a topic refuses a record, as a compacted one does those without a key",
     errors.InvalidTopicError: "a topic's name is not valid",
     errors.PolicyViolationError: "the brokers' policy forbids a request",
 }
-
-
-class Unreachable(StreamadjError):
-    """No broker answers."""
 
 
 class Cluster:
@@ -52,7 +47,7 @@ class Cluster:
             "reconnect_backoff_max_ms": 1000,
             "metadata_max_age_ms": int(self.timeout * 3000),
             "client_id": "streamadj",
-            **_security(connection),
+            **security(connection),
         }
         self._admin = self._connect(KafkaAdminClient)
 
@@ -105,14 +100,14 @@ class Cluster:
             networks.append(KafkaNetClient(**configs))
             return networks[-1]
 
-        failure, logger = _LastFailure(), logging.getLogger("kafka.net.manager")
+        failure, logger = Failures(), logging.getLogger("kafka.net.manager")
         logger.addHandler(failure)
         try:
             return kind(**self._common | settings, kafka_client=network)
         except errors.KafkaError as error:
             for each in networks:
                 self.release(each)
-            raise _why_not(self.connection, failure.cause or error) from None
+            raise why_not(self.connection, failure.cause or error) from None
         finally:
             logger.removeHandler(failure)
 
@@ -160,71 +155,3 @@ def connected(connection: Connection) -> Iterator[Cluster]:
         raise refusal(error) or StreamadjError(f"Kafka at {connection.bootstrap} failed: {error}") from None
     finally:
         cluster.close()
-
-
-class _Secret(str):
-    """kafka-python logs its settings."""
-
-    def __repr__(self) -> str:
-        return "'***'"
-
-
-class _LastFailure(logging.Handler):
-    cause: BaseException | None = None
-
-    def emit(self, record: logging.LogRecord) -> None:
-        for argument in record.args or ():
-            if isinstance(argument, BaseException) and not isinstance(argument, _OUT_OF_TIME):
-                self.cause = argument
-
-
-def _is_above_debug(record: logging.LogRecord) -> bool:
-    return record.levelno > logging.DEBUG
-
-
-def _security(connection: Connection) -> dict[str, Any]:
-    transport = "SSL" if connection.tls else "PLAINTEXT"
-    settings = {"security_protocol": transport, "ssl_context": _tls(connection) if connection.tls else None}
-    if not connection.sasl_mechanism:
-        return settings
-    if not (password := os.environ.get("STREAMADJ_SASL_PASSWORD")):
-        raise StreamadjError("SASL needs a password in the environment variable STREAMADJ_SASL_PASSWORD")
-    for name in ("kafka.net.connection", "kafka.protocol.parser"):
-        logging.getLogger(name).addFilter(_is_above_debug)  # There they log every request, the login too.
-    return settings | {
-        "security_protocol": f"SASL_{transport}",
-        "sasl_mechanism": connection.sasl_mechanism,
-        "sasl_plain_username": connection.sasl_username,
-        "sasl_plain_password": _Secret(password),
-    }
-
-
-def _tls(connection: Connection) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=connection.tls_ca)
-    except OSError as error:
-        raise StreamadjError(f"cannot read tls_ca, {connection.tls_ca}: {error}") from None
-    if connection.tls_cert:
-        try:
-            password = os.environ.get("STREAMADJ_TLS_KEY_PASSWORD", "")
-            context.load_cert_chain(connection.tls_cert, connection.tls_key, password)
-        except OSError as error:
-            raise StreamadjError(
-                f"cannot load tls_cert, {connection.tls_cert}, with its key: "
-                f"check tls_key and STREAMADJ_TLS_KEY_PASSWORD ({error})"
-            ) from None
-    return context
-
-
-def _why_not(connection: Connection, cause: BaseException) -> StreamadjError:
-    place = f"Kafka at {connection.bootstrap}"
-    if isinstance(cause, errors.SaslAuthenticationFailedError):
-        return StreamadjError(
-            f"{place} refused the credentials of {connection.sasl_username!r}: "
-            "check sasl_username, sasl_mechanism and STREAMADJ_SASL_PASSWORD"
-        )
-    if isinstance(cause, errors.UnsupportedSaslMechanismError | errors.IllegalSaslStateError):
-        return StreamadjError(f"{place} does not offer the SASL mechanism {connection.sasl_mechanism}")
-    if "CERTIFICATE_VERIFY_FAILED" in str(cause):
-        return StreamadjError(f"the certificate of {place} is not trusted: check tls_ca and the host's name ({cause})")
-    return Unreachable(f"cannot reach {place}: check bootstrap, and that tls and SASL suit that port ({cause})")

@@ -8,8 +8,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
-from streamadj.kafka.cluster import TRANSIENT, Cluster, Unreachable, refusal
+from streamadj.kafka.cluster import TRANSIENT, Cluster, refusal
 from streamadj.kafka.config import Config
+from streamadj.kafka.login import Unreachable
 from streamadj.kafka.session import Session, Tally
 from streamadj.monitoring import Monitor
 from streamadj.status import Event
@@ -83,8 +84,7 @@ class Daemon:
                         self.monitor.beat()
                         session.turn()
                     self._winding_up = True
-                    while not session.wind_up():
-                        self.monitor.beat()
+                    session.wind_up()
                 finally:
                     self.monitor.ready = False
         except Unreachable as error:

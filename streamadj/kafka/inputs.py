@@ -60,6 +60,7 @@ class _Queue:
         self.records: deque[tuple[int, ConsumerRecord]] = deque()
         self.bytes = 0
         self.latest = NEVER
+        self.has_times = False
         self.heard = time.monotonic()
         """When the partition last gave a record, or had none to give."""
 
@@ -148,22 +149,23 @@ class Inputs:
         now, unread = time.monotonic(), self._unread()
         for partition, queue in self._queues.items():
             if records := fetched.get(partition):
-                times = self._merge_times(records, queue.latest)
+                times = self._merge_times(records, queue)
                 queue.records.extend(zip(times, records, strict=True))
                 queue.bytes += sum(record.serialized_value_size for record in records)
                 queue.latest = times[-1]
             if queue.records or queue not in unread:
                 queue.heard = now
 
-    def _merge_times(self, records: list[ConsumerRecord], latest: int) -> list[int]:
-        """A record's own time, or else Kafka's timestamp. One that is bad or out of order goes with the one before."""
+    def _merge_times(self, records: list[ConsumerRecord], queue: _Queue) -> list[int]:
+        """A record that is bad, late or without a time goes with the one before. If none has a time, Kafka's do."""
         if len(self._queues) == 1:
             return [0] * len(records)
         parsed = parse(records, self._columns, self._config.max_future)
-        now = time.time() * 1000
-        stamps = np.array([min(records[row].timestamp, now) * 1000 for row in parsed.rows], np.int64)
-        own, times = _times(parsed.batch), np.full(len(records), latest)
-        times[parsed.rows] = np.maximum(latest, np.where(own == NEVER, stamps, own))
+        own, times = _times(parsed.batch), np.full(len(records), queue.latest)
+        queue.has_times |= bool((own != NEVER).any())
+        if not queue.has_times:
+            own = np.minimum([records[row].timestamp for row in parsed.rows], time.time() * 1000) * 1000
+        times[parsed.rows] = np.maximum(queue.latest, own.astype(np.int64))
         return list(np.maximum.accumulate(times).tolist())
 
     def _starts(self, saved: Mapping[str, Mapping[int, int]]) -> dict[TopicPartition, int]:

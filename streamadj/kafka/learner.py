@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 import msgspec
-from kafka import TopicPartition
 from msgspec.structs import replace
 
 from streamadj import __version__
@@ -87,7 +86,7 @@ class Learner:
         """The turn is committed, and ends at this offset of the state topic."""
         self._replica.offset = offset
         if self._trim_to:
-            self._cluster.admin("delete_records", {TopicPartition(self._config.topic("state"), 0): self._trim_to})
+            self._replica.log.trim(self._trim_to)
             self._trim_to = None
 
     def wind_up(self) -> bool:

@@ -1,12 +1,15 @@
 """Reading the committed records of a one-partition topic."""
 
+import logging
 import time
 from collections.abc import Iterator
 
 from kafka import TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
 
-from streamadj.kafka.cluster import Cluster
+from streamadj.kafka.cluster import TRANSIENT, Cluster
+
+logger = logging.getLogger(__name__)
 
 
 class Log:
@@ -26,6 +29,13 @@ class Log:
     def end(self, *, settled: bool = True) -> int:
         """The offset after the settled records, or else after those of open transactions too."""
         return self.cluster.ends([self._partition], settled=settled)[self._partition]
+
+    def trim(self, offset: int) -> None:
+        """Delete what precedes an offset. The stream matters more, so a failure is only reported."""
+        try:
+            self.cluster.admin("delete_records", {self._partition: offset})
+        except TRANSIENT as error:
+            logger.warning("cannot trim %s, which will grow: %s", self.topic, error)
 
     def poll(self, start: int, seconds: float, most: int = 32) -> tuple[list[ConsumerRecord], int]:
         """Some records from an offset on, and the offset that follows them."""

@@ -86,6 +86,15 @@ class Session:
     def turn(self) -> None:
         if self._group.rebalanced() or self._check():
             self._take_duties()
+        self._work()
+
+    def wind_up(self) -> None:
+        """Leave a snapshot of everything. A rebalance, as when all processes stop together, has to wait for that."""
+        while self._learner and not self._learner.wind_up():
+            self._cluster.pulse()
+            self._work()
+
+    def _work(self) -> None:
         replica, transaction = self._replica, Transaction()
         if self._learner:
             self._learner.turn(transaction)
@@ -97,13 +106,6 @@ class Session:
             replica.follow(LINGER)
         self._commit(transaction)
         self._publish()
-
-    def wind_up(self) -> bool:
-        """Take a turn towards a clean stop, and tell whether it is reached."""
-        if self._learner and not self._learner.wind_up():
-            self.turn()
-            return False
-        return True
 
     def _take_duties(self) -> None:
         self._term.close()

@@ -58,7 +58,9 @@ def prepare(cluster: Cluster, config: Config) -> None:
         resource = ConfigResource("TOPIC", name, list(required))
         actual = cluster.admin("describe_configs", [resource], config_filter="all").get("topic", {}).get(name)
         if not actual:
-            raise errors.UnknownTopicOrPartitionError(f"cannot read the settings of {name}")
+            allowed = "DESCRIBE_CONFIGS" in (cluster.admin("describe_topics", [name])[0]["authorized_operations"] or ())
+            error = errors.UnknownTopicOrPartitionError if allowed else errors.TopicAuthorizationFailedError
+            raise error(f"cannot read the settings of {name}")
         for key, value in required.items():
             if actual[key]["value"] != value:
                 raise StreamadjError(f"the topic {name!r} needs {key}={value}, but has {actual[key]['value']}")

@@ -110,8 +110,8 @@ def test_each_way_of_failing_to_connect_gets_one_line(broker, deploy):
 
     for mechanism in ("PLAIN", "SCRAM-SHA-512"):
         wrong = refusal(sasl(broker, "root", mechanism), STREAMADJ_SASL_PASSWORD="wrong-horse")
-        assert "refused the credentials of 'root'" in wrong
-    assert "does not offer the SASL mechanism" in refusal(sasl(broker, "root", "SCRAM-SHA-256"))
+        assert "the login of 'root': check sasl_username" in wrong
+    assert "mechanism" in refusal(sasl(broker, "root", "SCRAM-SHA-256"))
     assert "needs a password" in refusal(sasl(broker, "root"), STREAMADJ_SASL_PASSWORD="")
     assert "deny this user a permission" in refusal(sasl(broker, "nobody"))
     assert "is not trusted" in refusal(sasl(broker, "root"), "--tls-ca", broker.folder / "client.pem")

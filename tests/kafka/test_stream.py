@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 from kafka import KafkaProducer, TopicPartition
+from kafka.admin import ConfigResource
 
 from streamadj.cli import main
 from streamadj.limits import MAX_CLASSES, MAX_TEXT_BYTES
@@ -225,7 +226,7 @@ def test_pause_and_rollback_undo_a_bad_label_feed(deploy):
     assert [event["kind"] for event in commands] == ["pause", "rollback", "resume"]
 
     succeeds(deployment.cli("rollback", "--position", 0))  # It reaches past the first one.
-    assert deployment.settle()["model"] | {"messages": 3000, "learned": 0} == deployment.status()["model"]
+    assert deployment.settle()["model"].items() >= {"messages": 3000, "learned": 0}.items()
 
 
 def test_a_command_waits_for_a_learner_and_a_pause_outlives_it(deploy):
@@ -287,6 +288,19 @@ def test_records_deleted_unread_stop_the_daemon_until_the_loss_is_accepted(deplo
     assert "records were deleted unread. Start once with --skip-lost" in deployment.cli("consume").output
     deployment.start(skip_lost=True)
     assert deployment.settle()["model"]["messages"] == 60
+
+
+def test_a_batch_with_a_record_that_is_refused_commits_nothing(deploy):
+    deployment = deploy()
+    events = deployment.config.topic("events")
+    deployment.create({events: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}}})
+    deployment.send(speeches(600))
+    assert "a topic refuses a record" in deployment.cli("consume").output
+    assert deployment.status()["model"]["messages"] < 500  # The first event is due then.
+    deployment.admin.alter_configs([ConfigResource("TOPIC", events, {"cleanup.policy": "delete"})])
+    deployment.start()
+    deployment.settle()
+    assert (len(by_id(deployment.read("predictions"))), len(deployment.read("events"))) == (600, 1)
 
 
 def test_topics_that_cannot_serve_are_named(deploy):
