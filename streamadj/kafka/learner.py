@@ -52,7 +52,12 @@ class Learner:
         """Both of the last turn."""
         with ExitStack() as clients:
             self._control = clients.enter_context(closing(Log(cluster, config.topic("control"))))
-            engine = replica.engine or self._begin(first)
+            if not self._control.beginning() <= self._head.control <= self._control.end():  # The topic was made anew.
+                self._head = replace(self._head, control=self._control.beginning())
+            engine = replica.engine or first
+            assert engine is not None
+            if not replica.engine:
+                self._begin(engine)
             self._columns = replace(config.columns, confounders=engine.settings.confounders)
             self.inputs = clients.enter_context(closing(Inputs(cluster, config, self._columns, self._head.offsets)))
             self._clients = clients.pop_all()
@@ -77,9 +82,8 @@ class Learner:
             offsets.setdefault(topic, {})[partition] = offset
         self._head = replace(self._head, position=self._replica.position, offsets=offsets)
         if transaction.records or self._head != self._replica.head:
-            self._replica.head = self._head = replace(
-                self._head, time=time.time(), model=_summary(self._replica.status())
-            )
+            summary = _summary(self._replica.status())
+            self._replica.head = self._head = replace(self._head, time=time.time(), model=summary)
             transaction.add("state", encode(self._head))
 
     def committed(self, offset: int) -> None:
@@ -97,13 +101,12 @@ class Learner:
             self._upload = self._upload if self._successor else None
         return not self._upload and self._head.snapshots[-1].position == self._replica.position
 
-    def _begin(self, engine: Engine) -> Engine:
+    def _begin(self, engine: Engine) -> None:
         if max(self._cursors()) > 0:
             state, cursors = self._config.topic("state"), self._config.topic("cursors")
             raise StreamadjError(f"{state} is empty but {cursors} is not: delete that too, or choose another name")
         self._head = replace(self._head, control=self._control.end())
         self._hand_over_to(engine)
-        return engine
 
     def _learn(self, transaction: Transaction) -> None:
         records, watermark = self.inputs.take()
@@ -111,10 +114,8 @@ class Learner:
             return
         batch, rows, bad = parse(records, self._columns, self._config.max_future)
         if rows:
-            arrivals = [records[row].timestamp for row in rows]
-            entry = Entry(
-                self._replica.position + 1, time.time(), ipc(batch), arrivals, not self._head.paused, watermark
-            )
+            position, arrivals = self._replica.position + 1, [records[row].timestamp for row in rows]
+            entry = Entry(position, time.time(), ipc(batch), arrivals, not self._head.paused, watermark)
             output = self._replica.apply(entry)
             assert output is not None
             transaction.add("state", encode(entry))
