@@ -85,13 +85,13 @@ def _member(entry: Entry, path: Path) -> Member:
     return Member(
         entry.bio.gender if entry.bio else None,
         [Span.parse(_party(stint.party), stint.start, stint.end, path) for stint in stints],
-        [Span.parse(CHAMBERS.get(term.type, term.type), term.start, term.end, path) for term in entry.terms],
+        [Span.parse(_chamber(term.type), term.start, term.end, path) for term in entry.terms],
     )
 
 
 def _read_table(path: Path, encoding: str) -> dict[str, Member]:
     return {
-        fold(handle): Member(gender or None, [Span(_party(party))], [Span(CHAMBERS.get(fold(kind), kind))])
+        fold(handle): Member(gender or None, [Span(_party(party))], [Span(_chamber(kind))])
         for handle, party, gender, kind in read_rows(path, encoding, ["twitter", "party"], ["gender", "type"])
         if handle and party
     }
@@ -109,6 +109,10 @@ def _read_yaml(path: Path) -> list[Entry]:
 
 def _party(name: str) -> str:
     return PARTIES.get(fold(name), name)
+
+
+def _chamber(kind: str) -> str:
+    return CHAMBERS.get(fold(kind).rstrip("."), kind)
 
 
 def _nearest(day: date, spans: list[Span]) -> str | None:

@@ -53,6 +53,7 @@ def party_on(day: date, spans: Iterable[Span]) -> str | None:
     return current.party if current else None
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """What the spellings of one party or handle have in common."""
     return " ".join(normalize("NFKC", name).casefold().split()).removeprefix("@")

@@ -1,16 +1,17 @@
-"""Writes a corpus as one Parquet file in time order. It passes through the disk, so it may be larger than memory."""
+"""Writes a corpus as one Parquet file in time order. The texts wait on disk while the rest is sorted."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
-from itertools import islice
+from hashlib import blake2b
+from itertools import islice, pairwise
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO, Any
 
-import duckdb
+import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from streamadj.corpus.corpus import Corpus, Message, Skip, Tally
 from streamadj.corpus.spans import fold
@@ -18,6 +19,8 @@ from streamadj.errors import StreamadjError
 from streamadj.limits import MAX_NAME_BYTES, MAX_TEXT_BYTES
 
 BATCH = 5000
+GROUP_BYTES = 1 << 25
+"""The text in one row group."""
 COLUMNS = [
     pa.field("id", pa.string()),
     pa.field("time", pa.timestamp("us", "UTC")),
@@ -25,6 +28,8 @@ COLUMNS = [
     pa.field("party", pa.string()),
     pa.field("governing", pa.bool_()),
 ]
+PLACE = [pa.field("start", pa.int64()), pa.field("size", pa.int64()), pa.field("digest", pa.binary())]
+"""What stands for a text while it is on disk."""
 
 
 @dataclass(frozen=True)
@@ -55,38 +60,27 @@ class Filter:
 def write_corpus(corpus: Corpus, files: Iterable[Path], wanted: Filter, out: Path) -> Tally:
     """Convert the corpus's files. ``out`` is replaced only once all of them have been read."""
     tally = Tally()
-    schema = pa.schema([*COLUMNS, *corpus.extra, pa.field("text", pa.string())])
-    rows = _rows(corpus, files, wanted, tally)
+    columns = pa.schema([*COLUMNS, *corpus.extra])
     out.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with (
-            TemporaryDirectory(prefix=".corpus-", dir=out.parent) as scratch,
-            duckdb.connect(Path(scratch, "messages.db").absolute()) as db,
-        ):
-            db.execute("SET enable_progress_bar = false")
-            db.from_arrow(schema.empty_table()).create("messages")
-            while batch := list(islice(rows, BATCH)):
-                db.from_arrow(pa.Table.from_pylist(batch, schema)).insert_into("messages")
-            tally.skip(Skip("messages whose id came before", times=_keep_first(db, "id")))
-            if corpus.drop_repeats:
-                tally.skip(
-                    Skip("texts that their author had posted before", times=_keep_first(db, "author, md5(text)"))
-                )
-            tally.parties = Counter(
-                dict(db.sql("SELECT party, count(*) FROM messages GROUP BY 1 ORDER BY 1").fetchall())
-            )
-            if not tally.parties:
-                raise StreamadjError("; ".join(["there are no messages to write", *tally.omissions()]))
-            [(tally.ungoverned,)] = db.sql("SELECT count(*) FROM messages WHERE governing IS NULL").fetchall()
-            whole = Path(scratch, "corpus.parquet").absolute()
-            db.sql("SELECT * FROM messages ORDER BY time, rowid").write_parquet(str(whole), compression="zstd")
-            whole.replace(out)
-    except duckdb.OperationalError as error:
-        raise StreamadjError(f"cannot write {out}: {str(error).splitlines()[0]}") from None
+    with TemporaryDirectory(prefix=".corpus-", dir=out.parent) as scratch, TemporaryFile(dir=scratch) as texts:
+        rows = (_row(message, corpus, texts) for message in _messages(corpus, files, wanted, tally))
+        schema = pa.schema([*columns, *PLACE])
+        batches = (pa.RecordBatch.from_pylist(some, schema) for some in iter(lambda: list(islice(rows, BATCH)), []))
+        table = pa.Table.from_batches(batches, schema).sort_by("time")  # Stable, so ties keep their order.
+        table = _first_of(table, ["id"], "messages whose id came before", tally)
+        if corpus.drop_repeats:
+            table = _first_of(table, ["author", "digest"], "texts that their author had posted before", tally)
+        if not len(table):
+            raise StreamadjError("; ".join(["there are no messages to write", *tally.omissions()]))
+        whole = Path(scratch, out.name)
+        _write(table, columns, texts, whole)
+        whole.replace(out)
+    tally.parties.update({count["values"]: count["counts"] for count in table["party"].value_counts().to_pylist()})
+    tally.ungoverned = table["governing"].null_count
     return tally
 
 
-def _rows(corpus: Corpus, files: Iterable[Path], wanted: Filter, tally: Tally) -> Iterator[dict[str, Any]]:
+def _messages(corpus: Corpus, files: Iterable[Path], wanted: Filter, tally: Tally) -> Iterator[Message]:
     for path in files:
         for item in corpus.read(path):
             if isinstance(item, Skip):
@@ -94,11 +88,40 @@ def _rows(corpus: Corpus, files: Iterable[Path], wanted: Filter, tally: Tally) -
             elif objection := wanted.objection(item):
                 tally.skip(objection)
             else:
-                yield {**item._asdict(), **item.extra, "governing": corpus.governments.governing(item.party, item.day)}
+                yield item
 
 
-def _keep_first(db: duckdb.DuckDBPyConnection, key: str) -> int:
-    """Delete all but the earliest message of each key, and count them."""
-    later = f"SELECT rowid FROM messages QUALIFY row_number() OVER (PARTITION BY {key} ORDER BY time, rowid) > 1"
-    [(count,)] = db.execute(f"DELETE FROM messages WHERE rowid IN ({later})").fetchall()
-    return int(count)
+def _row(message: Message, corpus: Corpus, texts: IO[bytes]) -> dict[str, Any]:
+    text = message.text.encode()
+    return {
+        "id": message.id,
+        "time": message.time,
+        "author": message.author,
+        "party": message.party,
+        "governing": corpus.governments.governing(message.party, message.day),
+        **message.extra,
+        "start": texts.tell(),
+        "size": texts.write(text),
+        "digest": blake2b(text, digest_size=16).digest() if corpus.drop_repeats else None,
+    }
+
+
+def _first_of(table: pa.Table, key: list[str], reason: str, tally: Tally) -> pa.Table:
+    numbered = table.select(key).append_column("row", pa.array(np.arange(len(table))))
+    firsts = numbered.group_by(key).aggregate([("row", "min")])["row_min"].sort()
+    tally.skip(Skip(reason, times=len(table) - len(firsts)))
+    return table.take(firsts)
+
+
+def _write(table: pa.Table, columns: pa.Schema, texts: IO[bytes], path: Path) -> None:
+    def read(start: int, size: int) -> bytes:
+        texts.seek(start)
+        return texts.read(size)
+
+    groups = np.cumsum(table["size"].to_numpy()) // GROUP_BYTES
+    edges = [0, *(np.flatnonzero(np.diff(groups)) + 1), len(table)]
+    with pq.ParquetWriter(path, columns.append(pa.field("text", pa.string())), compression="zstd") as writer:
+        for first, end in pairwise(edges):
+            group = table[first:end]
+            text = pa.array(map(read, group["start"].to_pylist(), group["size"].to_pylist()), pa.string())
+            writer.write_table(group.select(columns.names).append_column("text", text))

@@ -15,7 +15,7 @@ TERMS = """
   bio: {gender: F}
   terms:
   - {type: rep, start: '2011-01-05', end: '2015-01-03', party: Democrat}
-  - type: sen
+  - type: Sen.
     start: 2015-01-06
     end: 2021-01-03
     party: Republican

@@ -4,6 +4,7 @@ import csv
 import json
 from unicodedata import normalize
 
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
@@ -74,6 +75,14 @@ def test_decomposed_accents_are_the_same_party(folder, convert):
     write(folder, "2006-02-03", (1, normalize("NFD", "Bloc Québécois"), "a"), (2, "Créditiste", "b"))
     outcome = convert("lipad", folder, "--party", "Bloc", "--party", normalize("NFD", "créditiste"))
     assert outcome.columns("party") == [("Bloc",), ("Créditiste",)]
+
+
+def test_batches_and_row_groups_do_not_show(days, tmp_path, convert, monkeypatch):
+    whole = convert("lipad", days).rows
+    monkeypatch.setattr("streamadj.corpus.write.BATCH", 2)
+    monkeypatch.setattr("streamadj.corpus.write.GROUP_BYTES", 10)
+    assert convert("lipad", days).rows == whole
+    assert pq.ParquetFile(tmp_path / "out.parquet").num_row_groups > 2
 
 
 def test_a_misspelt_party_is_pointed_out(days, convert, refusal):
