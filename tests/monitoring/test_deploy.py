@@ -1,0 +1,115 @@
+import json
+import re
+import shlex
+import shutil
+import subprocess
+from itertools import combinations
+
+import kubernetes_validate
+import pytest
+
+from streamadj.cli import main
+from streamadj.kafka.config import Config
+from streamadj.monitoring import Monitor
+from tests.monitoring.deployed import ALERTS, COMPOSE, DASHBOARD, DEPLOY, PANELS, QUERIES, ROOT, load
+from tests.monitoring.samples import DAEMON, STATUS
+
+DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
+
+
+def passes(*command):
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def every_series():
+    monitor = Monitor()
+    monitor.publish(STATUS, DAEMON)
+    return {sample.name for family in monitor.collect() for sample in family.samples}
+
+
+def test_promtool_passes_the_configuration_and_the_alerts_tests(tool):
+    passes(tool("promtool"), "check", "config", DEPLOY / "prometheus/prometheus.yml")
+    passes(tool("promtool"), "test", "rules", DEPLOY / "prometheus/alerts.test.yml")
+
+
+def test_every_alert_is_seen_to_fire():
+    cases = [case for test in load("prometheus/alerts.test.yml")["tests"] for case in test["alert_rule_test"]]
+    assert {case["alertname"] for case in cases if case["exp_alerts"]} == set(ALERTS)
+
+
+def test_alerts_and_dashboard_use_only_metrics_that_exist():
+    used = set(re.findall(r"streamadj_\w+", " ".join([*ALERTS.values(), *QUERIES.values()])))
+    assert len(used) > 30
+    assert used <= every_series()
+
+
+def test_the_docs_list_exactly_the_metrics_and_alerts():
+    page = (ROOT / "docs/metrics.md").read_text("utf-8")
+    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", page, re.MULTILINE))
+    metrics = {re.sub(r"^streamadj_|_(bucket|count|sum)$", "", name) for name in every_series()}
+    assert set(re.findall(r"`([a-z_\d]+)`", first_cells)) == metrics
+    assert set(re.findall(r"`(Streamadj\w+)`", first_cells)) == set(ALERTS)
+
+
+def test_panels_fit_the_grid_without_overlap():
+    def cells(panel):
+        x, y, w, h = (panel["gridPos"][key] for key in "xywh")
+        assert x + w <= 24
+        return {(i, j) for i in range(x, x + w) for j in range(y, y + h)}
+
+    assert len({panel["id"] for panel in PANELS}) == len(PANELS)
+    assert not any(cells(a) & cells(b) for a, b in combinations(PANELS, 2))
+
+
+def test_grafana_is_given_the_dashboard_and_its_source():
+    mounts = dict(volume.split(":")[:2] for volume in COMPOSE["grafana"]["volumes"])
+    [provider], [source] = load("grafana/provider.yml")["providers"], load("grafana/datasource.yml")["datasources"]
+    assert mounts["./grafana/dashboard.json"].rpartition("/")[0] == provider["options"]["path"]
+    assert source["url"].removeprefix("http://").split(":")[0] in COMPOSE
+    assert source["jsonData"]["timeInterval"] == load("prometheus/prometheus.yml")["global"]["scrape_interval"]
+    assert source["type"] == DASHBOARD["templating"]["list"][0]["query"]
+
+
+def test_compose_accepts_its_file(tool):
+    compose = (
+        ["docker-compose"] if shutil.which("docker-compose") or not has_compose_plugin() else ["docker", "compose"]
+    )
+    passes(tool(compose[0]), *compose[1:], "--file", DEPLOY / "compose.yaml", "config", "--quiet")
+
+
+def has_compose_plugin():
+    return shutil.which("docker") and subprocess.run(["docker", "compose"], capture_output=True).returncode == 0
+
+
+def test_compose_mounts_what_exists_and_listens_on_loopback():
+    sources = [volume.split(":")[0] for service in COMPOSE.values() for volume in service.get("volumes", ())]
+    assert [source for source in sources if not (DEPLOY / source).exists()] == ["kafka"]  # A named volume.
+    assert {port.split(":")[0] for service in COMPOSE.values() for port in service.get("ports", ())} == {"127.0.0.1"}
+
+
+def test_the_demos_feed_daemon_and_prometheus_agree():
+    name, *arguments = shlex.split(COMPOSE["feed"]["command"])
+    main.commands[name].make_context(name, list(arguments))
+    config = Config.load(DEPLOY / "demo.toml")
+    flags = [arguments[arguments.index(flag) + 1] for flag in ("--bootstrap", "--topic", "--labels-topic")]
+    assert flags == [config.bootstrap, config.messages, config.labels]
+    assert f"://{config.bootstrap}," in COMPOSE["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
+    [found] = load("prometheus/prometheus.yml")["scrape_configs"][0]["dns_sd_configs"]
+    assert (found["names"], found["port"]) == (["daemon"], config.metrics_port)
+
+
+@pytest.mark.parametrize("name", load("kubernetes/kustomization.yaml")["resources"])
+def test_manifests_follow_the_schemas(name):
+    kubernetes_validate.validate(load(f"kubernetes/{name}"), "1.31", strict=True)
+
+
+def test_the_image_is_not_root_and_finds_its_mounts():
+    pod = load("kubernetes/deployment.yaml")["spec"]["template"]["spec"]
+    [daemon] = pod["containers"]
+    mounts = {mount["name"]: mount["mountPath"] for mount in daemon["volumeMounts"]}
+    config = json.loads(re.findall(r"^CMD (.*)", DOCKERFILE, re.MULTILINE)[-1])[-1]
+    assert int(re.findall(r"^USER (\S+)", DOCKERFILE, re.MULTILINE)[-1]) == pod["securityContext"]["fsGroup"] != 0
+    assert f"NUMBA_CACHE_DIR={mounts['kernels']} " in DOCKERFILE
+    assert config == f"{mounts['config']}/streamadj.toml" == COMPOSE["daemon"]["volumes"][0].split(":")[1]
+    assert Config.load(DEPLOY / "kubernetes/streamadj.toml").metrics_port == daemon["ports"][0]["containerPort"]

@@ -1,0 +1,171 @@
+"""A real Prometheus scrapes the demo's daemon and a standby, on a real broker, through a change of government."""
+
+import json
+import math
+import os
+import random
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing, suppress
+from urllib.error import URLError
+from urllib.parse import urlencode
+from urllib.request import urlopen
+
+import pytest
+import yaml
+from kafka import KafkaProducer
+
+from streamadj.replay.parliament import CHANGE, generate
+from tests.kafka.broker import broker, free_port  # noqa: F401
+from tests.monitoring.deployed import ALERTS, DEPLOY, QUERIES, load
+
+pytestmark = pytest.mark.kafka
+
+STREAMADJ = [sys.executable, "-c", "from streamadj.cli import main; main()"]
+SPEECHES = 10_000
+BEFORE, AFTER = int(CHANGE * SPEECHES) - 500, int(CHANGE * SPEECHES) + 600
+"""The stream stops at these two speeches to be looked at. At the second, no label from after the change has come."""
+VARIABLES = {"$job": "streamadj", "$__rate_interval": "10m", "$__range": "10m", "[1m]": "[10m]"}
+MODEL = {"STREAMADJ_MODEL_SELECTION": "general", "STREAMADJ_MODEL_HORIZON": "25d", "STREAMADJ_SNAPSHOT_EVERY": "2s"}
+
+
+class Stack:
+    """The processes of compose.yaml, but for Grafana."""
+
+    def __init__(self, folder, bootstrap, processes):
+        self.folder, self.bootstrap, self.processes = folder, bootstrap, processes
+        self.port, *self.daemons = (free_port() for _ in range(3))
+
+    def start(self, name, command, **environment):
+        log = self.processes.enter_context((self.folder / f"{name}.log").open("w"))
+        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=os.environ | environment)
+        self.processes.callback(process.wait)
+        self.processes.callback(process.kill)
+
+    def start_daemons(self):
+        for port in self.daemons:
+            flags = ["--config", DEPLOY / "demo.toml", "--bootstrap", self.bootstrap, "--metrics-port", port]
+            self.start(port, [*STREAMADJ, "consume", *flags], **MODEL)
+
+    def start_prometheus(self, program):
+        config = load("prometheus/prometheus.yml")
+        config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "1s"}
+        config["rule_files"] = [str(DEPLOY / "prometheus" / name) for name in config["rule_files"]]
+        [job] = config["scrape_configs"]
+        del job["dns_sd_configs"]
+        job["static_configs"] = [{"targets": [f"127.0.0.1:{port}" for port in self.daemons]}]
+        (self.folder / "prometheus.yml").write_text(yaml.safe_dump(config))
+        flags = [f"--config.file={self.folder}/prometheus.yml", f"--storage.tsdb.path={self.folder}/tsdb"]
+        self.start("prometheus", [program, *flags, f"--web.listen-address=127.0.0.1:{self.port}"])
+
+    def feed(self, records):
+        path = self.folder / "feed.jsonl"
+        path.write_text("".join(json.dumps(record) + "\n" for record in records))
+        flags = ["--bootstrap", self.bootstrap, "--topic", "speeches", "--labels-topic", "speech-labels"]
+        subprocess.run([*STREAMADJ, "feed", path, "--label", "party", *flags], check=True, timeout=120)
+
+    def api(self, path, **parameters):
+        with urlopen(f"http://127.0.0.1:{self.port}/api/v1/{path}?{urlencode(parameters)}", timeout=30) as response:
+            return json.load(response)["data"]
+
+    def wait_for(self, query):
+        deadline = time.monotonic() + 300  # The first start compiles the kernels.
+        while time.monotonic() < deadline:
+            with suppress(URLError):
+                if self.api("query", query=query)["result"]:
+                    return
+            time.sleep(0.25)
+        pytest.fail(
+            "\n".join([f"never true: {query}", *(log.read_text()[-1500:] for log in self.folder.glob("*.log"))])
+        )
+
+    def dashboard(self):
+        """What each query draws now: values by the panel's title and the legend as Grafana fills it in."""
+        drawn = {}
+        for (title, template), query in QUERIES.items():
+            for variable, value in VARIABLES.items():
+                query = query.replace(variable, value)
+            series = drawn[title, template] = {}
+            for result in self.api("query", query=query)["result"]:
+                legend = template.replace("{{", "{").replace("}}", "}").format_map(result["metric"])
+                assert legend not in series, f"{title} has two lines called {legend}"
+                series[legend] = float(result["value"][1])
+        return drawn
+
+
+def panel(drawn, title):
+    return {legend: value for (name, _), series in drawn.items() if name == title for legend, value in series.items()}
+
+
+def stages():
+    """The speeches, three in four of which get their label 20 days late, in the three parts that are sent."""
+    speeches, chance, lag = generate(SPEECHES, seed=0), random.Random(0), 800
+    parts = [[], [], []]
+    for i, speech in enumerate(speeches):
+        part = parts[(i >= BEFORE) + (i >= AFTER)]
+        part.append({key: value for key, value in speech.items() if key != "party"})
+        if i >= lag and chance.random() < 0.75:
+            earlier = speeches[i - lag]
+            part.append({"id": earlier["id"], "party": earlier["party"], "time": speech["time"]})
+    return parts
+
+
+@pytest.fixture(scope="module")
+def run(tool, broker, tmp_path_factory):  # noqa: F811
+    """The running stack, and the dashboard before the change, just after it, and at the end."""
+    with ExitStack() as processes:
+        stack, looks = Stack(tmp_path_factory.mktemp("live"), broker.address, processes), []
+        stack.start_prometheus(tool("prometheus"))
+        for part, messages in zip(stages(), (BEFORE, AFTER, SPEECHES), strict=True):
+            stack.feed(part)
+            if not looks:
+                stack.start_daemons()
+            else:
+                with closing(KafkaProducer(bootstrap_servers=broker.address)) as producer:
+                    producer.send("speeches", b"not JSON").get(30)
+            stack.wait_for(
+                f"count(streamadj_messages_total == {messages} and streamadj_ready == 1) == 2"
+                f" and sum(streamadj_predictions_total) == {messages} and sum(streamadj_lag_records) == 0"
+                f" and sum(streamadj_dead_letters_total) == {len(looks)} and count(streamadj_snapshot_age_seconds)"
+            )
+            looks.append(stack.dashboard())
+        yield stack, *looks
+
+
+def test_every_query_returns_data(run):
+    *_, end = run
+    assert [key for key, series in end.items() if not series or any(map(math.isnan, series.values()))] == []
+
+
+def test_the_dashboard_sees_the_shift_in_the_text_before_the_labels(run):
+    _, before, after, end = run
+    r_before, r_after, r_end = (panel(look, "r between label and confounder") for look in (before, after, end))
+    sign = math.copysign(1, r_before["governing from labels"])
+    assert [sign * r["governing from labels"] > 0.5 for r in (r_before, r_after, r_end)] == [True, True, False]
+    assert sign * r_after["governing from text"] < sign * r_before["governing from text"] - 0.2
+    assert panel(before, "Has the confounder shifted?") == {"governing": 0}
+    assert set(panel(after, "Shifts")) == {"governing shifted, going by the text"}
+    assert panel(end, "Has the confounder shifted?")["governing"] >= 1
+    assert "governing shifted, going by the labels" in panel(end, "Shifts")
+
+
+def test_the_dashboard_tells_health_and_counts_each_message_once(run):
+    *_, end = run
+    assert panel(end, "Is it healthy?")["health"] > 0
+    assert panel(end, "Ready processes") == {"learner": 1, "standby": 1, "scorer": 0}
+    throughput = panel(end, "Throughput")
+    assert 0 < throughput["messages"] < 1.5 * throughput["predictions written"]
+
+
+def test_promtool_passes_what_each_process_serves(run, tool):
+    for port in run[0].daemons:
+        with urlopen(f"http://127.0.0.1:{port}/metrics") as response:
+            lint = subprocess.run([tool("promtool"), "check", "metrics"], input=response.read(), capture_output=True)
+        assert (lint.returncode, lint.stderr) == (0, b"")
+
+
+def test_every_alert_evaluates_on_real_series(run):
+    rules = [rule for group in run[0].api("rules")["groups"] for rule in group["rules"]]
+    assert {rule["name"]: rule["health"] for rule in rules} == dict.fromkeys(ALERTS, "ok")
+    assert [rule["name"] for rule in rules if rule["labels"]["severity"] == "critical" and rule["alerts"]] == []
