@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from streamadj.errors import StreamadjError
@@ -34,11 +33,6 @@ class Block(NamedTuple):
     unit: str = "line"
     tabular: bool = True
     """Whether the file's later blocks have the same columns."""
-
-    @classmethod
-    def idle(cls) -> "Block":
-        """No rows: a pipe is silent for now."""
-        return cls([], {}, np.zeros(0, np.int64), {}, tabular=False)
 
 
 @dataclass

@@ -24,6 +24,8 @@ from streamadj.records.parse import TOO_LARGE
 from streamadj.records.timestamps import Integers, Mask, mask
 
 _SEPARATORS = ",\t;|"
+_MANY_COLUMNS = 1000
+"""Past this, Arrow's buffers for each column take more memory than the rows do."""
 _HEADER_LINES = 50
 _HEADER_BYTES = 1 << 20
 
@@ -90,7 +92,7 @@ class _Table:
         self.grammar = rf"\A(?:{field}[\n{between}])*\z"
 
     def well_formed(self, data: bytes, first_line: int, count: int) -> Block | None:
-        if len(data) > MAX_RECORD_BYTES or count * len(self.names) > 2 * len(data):
+        if len(data) > MAX_RECORD_BYTES or len(self.names) > _MANY_COLUMNS:
             return None
         if b'"' in data and not pc.match_substring_regex(pa.scalar(data), self.grammar).as_py():
             return None
@@ -133,12 +135,12 @@ class _Table:
                     row = f"wrong number of fields: {len(row)}, where the header has {self.width}"
             if isinstance(row, str):
                 bad[len(rows)], row = row, [""] * self.width
-            rows.append(row)
+            rows.append([row[i] for i in self.found.values()])
             places.append(place)
         return self.block(rows, places, bad)
 
     def block(self, rows: list[list[str]], places: list[int], bad: dict[int, str]) -> Block:
-        cells = {part: pa.array([row[i] or None for row in rows], pa.string()) for part, i in self.found.items()}
+        cells = {part: pa.array([row[i] or None for row in rows], pa.string()) for i, part in enumerate(self.found)}
         return Block(self.names, cells, np.array(places, np.int64), bad)
 
     def _all(self, columns: list[pa.Array], values: list[str]) -> Mask:

@@ -32,17 +32,13 @@ def read_json_lines(pieces: Iterable[bytes], wanted: Mapping[str, str], dialect:
     """The lines that each piece completes, as soon as it comes. An empty piece gives an empty block."""
     number = 1
     for lines in whole_lines(pieces, dialect.encoding):
-        if not lines:
-            yield Block.idle()
-        for start in range(0, len(lines), BLOCK_ROWS):
-            some = lines[start : start + BLOCK_ROWS]
-            filled = np.flatnonzero(np.fromiter(map(len, map(bytes.lstrip, some)), np.int64))
-            bad: dict[int, str] = {}
-            rows = decode([some[i] for i in filled.tolist()], bad)
-            for row, reason in bad.items():
-                if kind_of(reason) == "invalid UTF-8" or b"\0" in some[filled[row]][:2]:
-                    bad[row] = f"{reason}; if the file is not UTF-8, {OTHER_ENCODING}"
-            yield _block(rows, number + start + filled, bad, wanted)
+        filled = np.flatnonzero(np.fromiter(map(len, map(bytes.lstrip, lines)), np.int64))
+        bad: dict[int, str] = {}
+        rows = decode([lines[i] for i in filled.tolist()], bad)
+        for row, reason in bad.items():
+            if kind_of(reason) == "invalid UTF-8" or b"\0" in lines[filled[row]][:2]:
+                bad[row] = f"{reason}; if the file is not UTF-8, {OTHER_ENCODING}"
+        yield _block(rows, number + filled, bad, wanted)
         number += len(lines)
 
 

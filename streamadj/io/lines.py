@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import IO
 
 from streamadj.errors import StreamadjError
-from streamadj.io.blocks import BLOCK_BYTES, OTHER_ENCODING
+from streamadj.io.blocks import BLOCK_BYTES, BLOCK_ROWS, OTHER_ENCODING
 from streamadj.limits import MAX_RECORD_BYTES
 
 STRAY_QUOTE = "stray quote: a quoted field is not closed; if quotes are just text here, give --no-quotes"
@@ -38,7 +38,7 @@ def whole_lines(pieces: Iterable[bytes], encoding: str) -> Iterator[list[bytes]]
         partial = lines.pop()
         if first and lines:
             lines[0], first = lines[0].removeprefix(codecs.BOM_UTF8), False
-        yield lines
+        yield from (lines[start : start + BLOCK_ROWS] for start in range(0, len(lines) or 1, BLOCK_ROWS))
     if partial:
         yield [partial.removeprefix(codecs.BOM_UTF8 if first else b"")]
 

@@ -1,8 +1,9 @@
 """Putting records in time order, in bounded memory."""
 
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
-from typing import IO, Any
+from contextlib import closing, suppress
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,8 @@ from streamadj.records.timestamps import NO_TIME, Integers
 KEY, SERIAL, FILE, PLACE = "_key", "_serial", "_file", "_place"
 """Columns that go with the records until they reach the engine."""
 
-_SORT_MEMORY = "256MB"
+_RUN_BYTES = 1 << 25
+_PIECE_BYTES = 1 << 18
 
 
 class Order:
@@ -42,51 +44,81 @@ class Order:
 class Spool:
     """Batches set aside in a temporary file."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._schemas: list[pa.Schema] = []
-        self._row_bytes = 1
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._offsets: list[int] = []
+        self._schemas: set[pa.Schema] = set()
+
+    def close(self) -> None:
+        with suppress(OSError):  # A full disk has been reported already.
+            self._file.close()
 
     def add(self, batch: pa.RecordBatch) -> None:
+        self._offsets.append(self._file.seek(0, os.SEEK_END))
+        self._schemas.add(batch.schema)
         try:
             with pa.ipc.new_stream(self._file, batch.schema) as writer:
                 writer.write(batch)
             self._file.flush()
         except OSError as error:
-            raise StreamadjError(
-                f"no room in {tempfile.gettempdir()} ({error}); set TMPDIR to another folder"
-            ) from None
-        self._schemas.append(batch.schema)
-        self._row_bytes = max(self._row_bytes, batch.nbytes // len(batch))
+            folder = tempfile.gettempdir()
+            raise StreamadjError(f"{folder} cannot hold the records: {error}. TMPDIR names another folder") from None
+
+    def __getitem__(self, index: int) -> pa.RecordBatch:
+        self._file.seek(self._offsets[index])
+        return pa.ipc.open_stream(self._file).read_next_batch()
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        self._file.seek(0)
-        batches = (batch for _ in self._schemas for batch in pa.ipc.open_stream(self._file))
-        return alike(batches, self._schemas)
+        return alike(map(self.__getitem__, range(len(self._offsets))), self._schemas)
 
-    def in_time_order(self) -> Iterator[pa.RecordBatch]:
-        import duckdb
 
-        schema = next(iter(self)).schema
-        # Numbered columns keep users' names out of the query, and DuckDB would take "z:A" for "z:a".
-        plain = pa.schema((f"c{i}", getattr(kind, "storage_type", kind)) for i, kind in enumerate(schema.types))
-        numbered = (batch.rename_columns(plain.names).cast(plain) for batch in self)
-        keys = ", ".join(f"c{schema.get_field_index(name)}" for name in (KEY, SERIAL))
-        with tempfile.TemporaryDirectory(prefix="streamadj-") as folder:
-            config: dict[str, Any] = {"memory_limit": _SORT_MEMORY, "temp_directory": folder, "threads": 1}
-            try:
-                with duckdb.connect(config=config) as database:
-                    database.execute("SET enable_progress_bar = false")
-                    records = database.from_arrow(
-                        pa.RecordBatchReader.from_batches(plain, numbered).__arrow_c_stream__()
-                    )
-                    for batch in records.order(keys).to_arrow_reader(
-                        min(BLOCK_ROWS, BLOCK_BYTES // self._row_bytes + 1)
-                    ):
-                        yield batch.cast(plain).rename_columns(schema.names).cast(schema)
-            except duckdb.Error as error:
-                cause = str(error).splitlines()[0]
-                raise StreamadjError(f"the records cannot be put in time order in {folder}: {cause}") from None
+def in_time_order(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """An external merge sort by key and serial number, which counts bytes, so that long texts fit as short ones do.
+
+    Sorted runs are set aside in small pieces. Read back in the order of their first rows, the pieces overlap little:
+    all that comes before the next piece's first row is final, and at most one piece of each run is left over.
+    """
+    with closing(Spool()) as pieces:
+        firsts: list[tuple[int, int, int]] = []
+        for run in _gathered(batches, _RUN_BYTES):
+            for piece in _cut(_sorted(run), _PIECE_BYTES):
+                firsts.append((piece[KEY][0].as_py(), piece[SERIAL][0].as_py(), len(firsts)))
+                pieces.add(piece)
+        firsts.sort()
+        left: list[pa.RecordBatch] = []
+        read = 0
+        for some in _gathered((pieces[index] for _, _, index in firsts), _RUN_BYTES // 2):
+            read += len(some)
+            rows = _sorted(left + some)
+            final = len(rows)
+            if read < len(firsts):
+                key, serial, _ = firsts[read]
+                keys, serials = rows[KEY].to_numpy(), rows[SERIAL].to_numpy()
+                final = int(np.sum((keys < key) | ((keys == key) & (serials < serial))))
+            yield from _cut(rows[:final], BLOCK_BYTES)
+            left = [rows[final:]]
+
+
+def _gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:
+    some, taken = [], 0
+    for batch in batches:
+        some.append(batch)
+        taken += batch.nbytes
+        if taken >= size:
+            yield some
+            some, taken = [], 0
+    if some:
+        yield some
+
+
+def _sorted(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    rows = pa.concat_batches(batches)
+    return rows.take(np.lexsort([rows[SERIAL].to_numpy(), rows[KEY].to_numpy()]))
+
+
+def _cut(rows: pa.RecordBatch, size: int) -> Iterator[pa.RecordBatch]:
+    step = min(BLOCK_ROWS, max(1, len(rows) * size // max(rows.nbytes, 1)))
+    return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
 def alike(batches: Iterable[pa.RecordBatch], schemas: Iterable[pa.Schema]) -> Iterator[pa.RecordBatch]:

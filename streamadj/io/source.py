@@ -1,7 +1,7 @@
 """From files to the engine's batches."""
 
-import tempfile
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from streamadj.errors import StreamadjError
 from streamadj.io.blocks import Block, Dialect
 from streamadj.io.files import STDIN, Paths, find_files, format_of, name_of, read_blocks
 from streamadj.io.headers import Header, require
-from streamadj.io.order import FILE, KEY, PLACE, SERIAL, Order, Spool, alike
+from streamadj.io.order import FILE, KEY, PLACE, SERIAL, Order, Spool, alike, in_time_order
 from streamadj.io.skipped import Skipped
 from streamadj.records.check import check, trimmed
 from streamadj.records.columns import Columns
@@ -88,12 +88,12 @@ class Source:
             yield from self._checked(order)
             return
         # Reading everything first also brings any refusal before the first prediction.
-        with tempfile.TemporaryFile() as file:
-            spool, self.total = Spool(file), 0
+        with closing(Spool()) as spool:
+            self.total = 0
             for batch in filter(len, self._checked(order)):
                 spool.add(batch)
                 self.total += len(batch)
-            yield from spool if order.sorted or not self.by_time else spool.in_time_order()
+            yield from in_time_order(spool) if self.by_time and not order.sorted else spool
 
     def _parquet_in_order(self) -> bool:
         """Parquet lets the times be read alone, which is far quicker than setting all the records aside."""

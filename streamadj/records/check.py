@@ -58,6 +58,9 @@ def check(
             limit = MAX_TEXT_BYTES if part == "text" else MAX_NAME_BYTES
             refuse(mask(pc.greater(pc.binary_length(column), limit)), f"too large: {name!r} is over {limit:,} bytes")
             column = column if part == "text" else trimmed(column)
+        if part in ("id", "author") and pc.ends_with(column, ".0").true_count:
+            # pandas writes 7 as 7.0 in a column with a gap, and the label would miss its message.
+            column = pc.replace_substring_regex(column, r"^(-?\d+)\.0$", r"\1")
         if part == "time":
             times = parse_times(column, columns.time_format)
             refuse(times.ambiguous, "ambiguous time: {} needs --time-format day-first or month-first", column)

@@ -192,3 +192,7 @@ def test_a_publishers_file(data):
         assert sorted(read.table()["id"].to_pylist()) == sorted(
             row["id"] for row in csv.DictReader(file, delimiter="|")
         )
+
+
+def test_a_whole_number_is_one_id_with_or_without_a_point(source):
+    assert source("id,text,label\n7,a,\n7.0,,R\nv7.0,b,\n").table()["id"].to_pylist() == ["7", "7", "v7.0"]

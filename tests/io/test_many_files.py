@@ -81,8 +81,14 @@ def test_a_named_pipe():
     assert texts("pipe") == "ab"
 
 
-def test_a_large_sort_is_stable():
-    times = np.random.default_rng(0).integers(0, 50, 100_000)
-    pq.write_table(pa.table({"id": np.arange(len(times)), "time": times, "text": ["a"] * len(times)}), "big.parquet")
+@pytest.mark.parametrize("instants", [2, 50, 10**6])
+def test_a_sort_beyond_memory_is_stable(monkeypatch, instants):
+    monkeypatch.setattr("streamadj.io.parquet.BLOCK_ROWS", 500)
+    monkeypatch.setattr("streamadj.io.order._RUN_BYTES", 100_000)
+    monkeypatch.setattr("streamadj.io.order._PIECE_BYTES", 5000)
+    times = np.random.default_rng(0).integers(0, instants, 20_000)
+    pq.write_table(
+        pa.table({"id": np.arange(len(times)), "time": times + 10**9, "text": ["a"] * len(times)}), "big.parquet"
+    )
     ids = Source(["big.parquet"], Columns(label=None)).table()["id"].cast(pa.int64())
     assert np.array_equal(ids, np.argsort(times, kind="stable"))
