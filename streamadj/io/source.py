@@ -99,17 +99,16 @@ class Source:
         """Parquet lets the times be read alone, which is far quicker than setting all the records aside."""
         if self.strict or not all(format_of(path) == "parquet" and path.is_file() for path in self.files):
             return False
-        order, sources, headers = Order(), self.columns.sources, []
-        for file, path in enumerate(self.files):
-            headers.append(Header(name_of(path)))
-            headers[-1].see(next(read_blocks(path, sources, Dialect())))
-            for block in filter(
-                lambda block: len(block.places), read_blocks(path, {"time": sources.get("time", "")}, Dialect())
-            ):
-                headers[-1].rows += len(block.places)
-                if (times := block.cells.get("time")) is not None:
+        order, sources = Order(), self.columns.sources
+        headers = [Header(name_of(path)) for path in self.files]
+        for file, (path, header) in enumerate(zip(self.files, headers, strict=True)):
+            header.see(next(read_blocks(path, sources, Dialect())))
+            for block in read_blocks(path, {part: sources[part] for part in header.parts & {"time"}}, Dialect()):
+                header.rows += len(block.places)
+                if (times := block.cells.get("time")) is not None and len(times):
                     order.keys(parse_times(times).micros, file)
-                    if times.type == pa.string() or (self.by_time and not order.sorted):
+                    # How written times are read is settled only as the records are checked.
+                    if self.by_time and (times.type == pa.string() or not order.sorted):
                         return False
         self._require(headers)
         self.total = sum(header.rows for header in headers)
