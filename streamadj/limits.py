@@ -13,10 +13,12 @@ MAX_RECORD_BYTES = 1 << 24
 MAX_NESTING = 64
 """Arrays and objects inside one another in a JSON record, the record included."""
 MAX_COMBINATIONS = 256
-"""Of confounders' values, that the wrapper sums over. It leaves out the rarest."""
+"""Of confounders' values, that back-door adjustment sums over. It leaves out the rarest."""
 MAX_REPEATS = 1000
 """The weight of an example, for a wrapped classifier that takes no weights."""
 MAX_FEATURES = 256
 """Of a Gaussian mixture, whose size grows with their square."""
 MAX_COMPONENTS = 32
 """Of one class's Gaussian mixture."""
+MAX_BAG = 1 << 20
+"""Distinct tokens and pairs that are read from one text."""

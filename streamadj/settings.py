@@ -16,7 +16,6 @@ Estimator = Literal["joint", "independent", "pairwise"]
 Population = Literal["off", "general", "unlabelled"]
 Strength = Annotated[float, Meta(ge=0.001, le=1e6)]
 Seconds = Annotated[float, Meta(ge=0, le=1000 * 366 * DAY)]
-Megabytes = Annotated[float, Meta(ge=0.01, le=65_536)]
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -72,14 +71,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     keywords: dict[str, Annotated[tuple[str, ...], Meta(min_length=1)]] = {}
     strategy: Strategy = "track"
     v: Literal["auto"] | Strength | dict[str, Strength] = "auto"
-    candidates: Annotated[tuple[Strength, ...], Meta(min_length=1, max_length=MAX_CANDIDATES)] = (1, 10, 100, 1000)
+    candidates: Annotated[tuple[Strength, ...], Meta(min_length=1, max_length=MAX_CANDIDATES)] = (1e0, 1e1, 1e2, 1e3)
     tradeoff: Annotated[float, Meta(gt=0, le=1e9)] = 1.0
     pz: Estimator = "joint"
     pz_memory: Annotated[int, Meta(ge=0, le=10**12)] = 0
     pairs: bool = True
-    table_mb: Megabytes = 256.0
+    table_mb: Annotated[float, Meta(ge=0.125, le=65_536)] = 256.0
     horizon: Seconds = 90 * DAY
-    waiting_mb: Megabytes = 256.0
+    waiting_mb: Annotated[float, Meta(gt=0, le=65_536)] = 256.0
     label_delay: Seconds = 0.0
     holdout_authors: Annotated[float, Meta(ge=0, lt=1)] = 0.0
     false_alarm_every: Annotated[int, Meta(ge=1000, le=10**12)] = 500_000

@@ -1,0 +1,131 @@
+"""How the hot loop is compiled.
+
+Its state lives in NumPy records with named fields, which compiled code reads and writes in place. It never allocates,
+so it runs without reference counting, which would cost more than the arithmetic.
+"""
+
+import re
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.extending import overload, register_jitable
+from numpy.typing import NDArray
+
+Record = Any
+"""One element of a structured array; its fields are attributes."""
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.integer[Any]]
+Bytes = NDArray[np.uint8]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+signed = cast(Callable[[Any], int], np.int64)
+unsigned = cast(Callable[[Any], int], np.uint64)
+"""As an index it also spares Numba's check for a negative one."""
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_PACKAGE = Path(__file__).parent
+_SOURCES = [
+    path.read_bytes()
+    for pattern in ("compiled.py", "limits.py", "features/*.py", "learn/*.py", "drift/*.py", "engine/*.py")
+    for path in sorted(_PACKAGE.glob(pattern))
+]
+_COMPILED = re.compile(rb"@(kernel|inlined|entry|_intrinsic)|layout\(|^MAX_", re.MULTILINE)
+_DIGEST = zlib.crc32(b"".join(filter(_COMPILED.search, _SOURCES)))
+
+
+class _Part(JITCodeLibrary):  # type: ignore[misc]
+    """A kernel's code, kept only to be linked into entries.
+
+    Numba would optimise each kernel and make machine code of it, together with all that it calls, at every level of
+    calls. That takes four times as long as doing so once for the entry.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            function.attributes.add("optsize")  # Most loops run over two classes, and unrolling them only costs.
+            if function.blocks and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _PartCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Part(self.state.targetctx.codegen(), function.__name__)
+        return super().compile_extra(function)
+
+
+_PART = {"pipeline_class": _PartCompiler, **_OPTIONS}
+
+
+def kernel(function: Function) -> Function:
+    """A part of the hot loop, compiled into the entries that call it."""
+    return cast(Function, register_jitable(**_PART)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel so short, and called so often, that the call would cost more than its work."""
+    return cast(Function, register_jitable(forceinline=True, **_PART)(function))
+
+
+def viewing(function: Function) -> Function:
+    """A kernel that returns part of an array, which without reference counting must be pasted into its caller."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
+def entry(function: Function) -> Function:
+    """A way from Python into compiled code, cached on disk.
+
+    Numba renews a cache only when the entry's own file changes, so the cache is named after all the kernels' source.
+    """
+    function.__qualname__ += f"_{_DIGEST:08x}"
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+def tabulated(build: Callable[[], NDArray[Any]]) -> Callable[[int], Any]:
+    """Look-up by row in a table that is slow to build: that happens while compiling, and the table joins the code."""
+
+    def look_up(row: int) -> Any:
+        return build()[row]
+
+    @overload(look_up, jit_options={"forceinline": True, **_PART}, strict=False)  # type: ignore[untyped-decorator]
+    def _(row: Any) -> Callable[[int], Any]:
+        table = build()
+        return lambda row: table[unsigned(row)]
+
+    return look_up
+
+
+def layout(**fields: Any) -> np.dtype[Any]:
+    """A record type. A field is a type, or a type and a shape.
+
+    The fields are placed by hand, each on a multiple of its size or of 8, since `np.record` loses NumPy's alignment.
+    """
+    formats, offsets, end = [np.dtype(kind) for kind in fields.values()], [], 0
+    for kind in formats:
+        offsets.append(end + -end % min(kind.base.itemsize, 8))
+        end = offsets[-1] + kind.itemsize
+    placed = {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": end + -end % 8}
+    return np.dtype((np.record, placed))
+
+
+def zeroed(dtype: np.dtype[Any]) -> Record:
+    """A record of zeros. Its tables have room for the limits, but only the part in use takes memory."""
+    return np.zeros(1, dtype)[0]

@@ -1,0 +1,145 @@
+"""Tells when r(y,z) has moved.
+
+At each of several sizes, the latest window is set against all since the last shift. Real streams are bursty, so the
+noise of each size is learned from the stream, and both halves of a window must have moved, the same way: a burst moves
+one. r is compared as arcsin r, whose noise hardly depends on r.
+"""
+
+import math
+
+from streamadj.compiled import Floats, Record, inlined, kernel, layout, viewing
+from streamadj.drift.correlation import correlate
+from streamadj.learn.fading import CELLS, fade
+
+SHORTEST_HALF = 50
+SIZES = 7
+"""Windows of 100, 200, ... 6,400."""
+LEAST_EFFECT = 0.1
+
+NOISE_MEMORY = 300
+"""Half-windows that make up a size's noise."""
+BORROWED = 4.0
+"""How many half-windows' worth of noise a size borrows from the one below, or the shortest from the textbook."""
+NOISE_RATIO = 0.6
+"""Of a size's variance to that of the one below. It would be a half if messages were independent."""
+LARGEST_NOISE = 16.0
+"""Variances. A larger step is probably a shift, and is counted as noise only this far."""
+
+SIZE = layout(
+    filled="i8",
+    halves="i8",  # Completed since the last shift.
+    behind="f8",  # Messages in the reference.
+    half=CELLS,
+    previous=CELLS,
+    reference=CELLS,
+    noise=CELLS,
+    samples=CELLS,
+)
+ALARM = layout(raised="?", z="i8", y="i8", before="f8", after="f8")
+DETECTOR = layout(
+    false_alarm_every="f8", alarms="i8", alarm=ALARM, sizes=(SIZE, SIZES), now=CELLS, then=CELLS, usual=CELLS
+)
+
+
+@inlined
+def _pour(source: Floats, target: Floats, values: int, classes: int) -> None:
+    for z in range(values):
+        for y in range(classes):
+            target[z, y] += source[z, y]
+
+
+@kernel
+def _variance(detector: Record, level: int, z: int, y: int) -> float:
+    """Of arcsin r in one half-window."""
+    variance = 1 / SHORTEST_HALF / NOISE_RATIO
+    for below in range(level + 1):
+        noise, samples = detector.sizes[below].noise[z, y], detector.sizes[below].samples[z, y]
+        variance = (BORROWED * NOISE_RATIO * variance + samples * noise) / (BORROWED + samples)
+    return variance
+
+
+@inlined
+def _chance(t_squared: float, freedom: float) -> float:
+    """That both halves lie this far out on the same side: 2·Q(t)², with Q the tail of Student's t (Wallace's form)."""
+    normal = math.sqrt((freedom - 0.5) * math.log1p(t_squared / freedom))
+    return 0.5 * math.erfc(normal / math.sqrt(2)) ** 2
+
+
+@kernel
+def _test(detector: Record, level: int, values: int, classes: int) -> None:
+    """Raise the alarm for the pair that moved most, if any moved enough; else learn the noise."""
+    size, length, alarm = detector.sizes[level], SHORTEST_HALF << level, detector.alarm
+    correlate(size.half, values, classes, detector.now)
+    correlate(size.previous, values, classes, detector.then)
+    correlate(size.reference, values, classes, detector.usual)
+    pairs = (values if values > 2 else 1) * (classes if classes > 2 else 1)
+    allowed, most = length / (detector.false_alarm_every * SIZES * pairs), 0.0
+    for z in range(values):
+        for y in range(classes):
+            now, then, usual = detector.now[z, y], detector.then[z, y], detector.usual[z, y]
+            if math.isnan(now + then):
+                continue
+            variance, moved = _variance(detector, level, z, y), abs((now + then) / 2 - usual)
+            a, b = math.asin(now), math.asin(then)
+            if size.behind >= 2 * length and moved > max(LEAST_EFFECT, most) and (now - usual) * (then - usual) > 0:
+                nearer = min(abs(a - math.asin(usual)), abs(b - math.asin(usual)))
+                spread = variance * (1 + 2 * length / size.behind)  # The reference's own error is in both halves.
+                if _chance(nearer**2 / spread, BORROWED + size.samples[z, y]) < allowed:
+                    alarm.raised, alarm.z, alarm.y, alarm.before, alarm.after = True, z, y, usual, (now + then) / 2
+                    most = moved
+            size.samples[z, y] = min(size.samples[z, y] + 1, NOISE_MEMORY)
+            size.noise[z, y] += (min((a - b) ** 2 / 2, LARGEST_NOISE * variance) - size.noise[z, y]) / size.samples[
+                z, y
+            ]
+
+
+@kernel
+def _close_halves(detector: Record, values: int, classes: int) -> None:
+    for level in range(SIZES):
+        size = detector.sizes[level]
+        if size.filled < SHORTEST_HALF << level or detector.alarm.raised:
+            break
+        if size.halves:
+            _test(detector, level, values, classes)
+            _pour(size.previous, size.reference, values, classes)
+            size.behind += size.filled
+        if level + 1 < SIZES:
+            _pour(size.half, detector.sizes[level + 1].half, values, classes)
+            detector.sizes[level + 1].filled += size.filled
+        fade(size.previous, values, classes, 0.0)
+        _pour(size.half, size.previous, values, classes)
+        fade(size.half, values, classes, 0.0)
+        size.filled, size.halves = 0, size.halves + 1
+
+
+@viewing
+def open_cells(detector: Record) -> Floats:
+    """The table to add a message to, before `advance`."""
+    return detector.sizes[0].half  # type: ignore[no-any-return]
+
+
+@inlined
+def advance(detector: Record, values: int, classes: int) -> bool:
+    """Count one message, and say whether the alarm is raised."""
+    detector.sizes[0].filled += 1
+    if detector.sizes[0].filled >= SHORTEST_HALF:
+        _close_halves(detector, values, classes)
+    return detector.alarm.raised  # type: ignore[no-any-return]
+
+
+@kernel
+def forget(detector: Record, values: int, classes: int, kept: float) -> None:
+    """Fade what the windows are compared with."""
+    for level in range(SIZES):
+        fade(detector.sizes[level].reference, values, classes, kept)
+        detector.sizes[level].behind *= kept
+
+
+def restart(detector: Record, values: int, classes: int) -> None:
+    """After an alarm, start afresh, with only the noise kept."""
+    detector.alarm.raised = False
+    detector.alarms += 1
+    for table in ("half", "previous", "reference"):
+        detector.sizes[table][:, :values, :classes] = 0
+    for number in ("filled", "halves", "behind"):
+        detector.sizes[number] = 0

@@ -1,0 +1,69 @@
+"""Tells when the error rate itself has drifted, by river's ADWIN."""
+
+import functools
+import importlib.machinery
+import importlib.util
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from streamadj.compiled import Record, inlined, layout
+
+GROUP = 16
+"""Labels that ADWIN takes as one value, to keep it out of the hot loop."""
+GROUPS = 16
+"""Values that are handed over at a time."""
+LONGEST_HISTORY = 8192
+CONFIDENCE = 1e-4
+
+ERRORS = layout(count="i8", groups=("f8", GROUPS))
+
+
+@inlined
+def note_error(errors: Record, error: float) -> bool:
+    """Say whether the groups are full."""
+    errors.groups[errors.count // GROUP] += error
+    errors.count += 1
+    return errors.count == GROUP * GROUPS  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _adwin() -> Any:
+    """river's class, loaded without `river.drift`'s other modules, which take over a second to import."""
+    package: Any = importlib.util.find_spec("river.drift")
+    spec: Any = importlib.machinery.PathFinder.find_spec("river.drift.adwin", package.submodule_search_locations)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.ADWIN
+
+
+class ErrorRate:
+    """The state is `history`, the groups since the last drift, so a model file holds nothing of river's."""
+
+    def __init__(self, history: Iterable[float] = ()) -> None:
+        self._restart(history)
+
+    def _restart(self, history: Iterable[float]) -> None:
+        self.history: list[float] = []
+        self._detector = _adwin()(delta=CONFIDENCE, clock=4)
+        for errors in history:
+            self._feed(errors)
+
+    def _feed(self, errors: float) -> None:
+        self.history.append(errors)
+        self._detector.update(errors / math.sqrt(GROUP))  # So scaled, a group varies as much as one label.
+
+    def update(self, errors: Record) -> list[tuple[float, float]]:
+        """Empty the full groups, and return the error rates before and after each drift."""
+        drifts = []
+        for group in errors.groups.tolist():
+            self._feed(group)
+            if self._detector.drift_detected:
+                recent = max(min(int(self._detector.width), len(self.history) - 1), 1)
+                before, after = self.history[:-recent] or self.history, self.history[-recent:]
+                drifts.append((sum(before) / len(before) / GROUP, sum(after) / recent / GROUP))
+                self._restart(())
+            elif len(self.history) >= LONGEST_HISTORY:
+                self._restart(self.history[LONGEST_HISTORY // 2 :])
+        errors.groups, errors.count = 0, 0
+        return drifts

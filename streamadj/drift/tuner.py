@@ -1,0 +1,78 @@
+"""Chooses v by mean F1 − deviation / λ over biases from 0.1 to 0.9, without refitting.
+
+Each candidate's head keeps its recent test-then-train hit rate in every cell. Reweighting the cells gives its F1 under
+any bias.
+"""
+
+import numpy as np
+
+from streamadj.compiled import Floats, Record, inlined, layout
+from streamadj.learn.fading import CELLS
+from streamadj.learn.heads import MAX_HEADS
+from streamadj.limits import MAX_CLASSES, MAX_VALUES
+
+CELL_MEMORY = 200.0
+"""Each cell remembers this many of its own labels, so a cell that has become rare is still known."""
+FILLED = 5.0
+"""Labels in a cell before it counts."""
+FOLLOW_UP = 1000
+"""Labels from after a shift, on which v is re-tuned once more."""
+TILTS = np.linspace(-0.8, 0.8, 9)
+"""2b − 1 for the biases b = 0.1, 0.2, ... 0.9."""
+
+HIT_RATES = layout(labels=CELLS, hits=("f8", (MAX_VALUES, MAX_CLASSES, MAX_HEADS)))
+MISTAKES = ("f8", (MAX_CLASSES, MAX_HEADS, MAX_CLASSES))
+"""What each head took each class for."""
+
+
+@inlined
+def note_guesses(rates: Record, z: int, y: int, guesses: Floats, heads: int, weight: float) -> None:
+    kept = 1 - 1 / CELL_MEMORY
+    rates.labels[z, y] = kept * rates.labels[z, y] + weight
+    for h in range(1, heads):
+        rates.hits[z, y, h] = kept * rates.hits[z, y, h] + weight * (guesses[h] == y)
+
+
+def _direction(observed: Floats) -> Floats:
+    """How the observed table differs from independence, with even margins and at most 1 in size."""
+    counts = np.log(observed + 1)
+    tie = counts - counts.mean(axis=0) - counts.mean(axis=1, keepdims=True) + counts.mean()
+    if np.abs(tie).max() < 1e-9:
+        tie = np.outer(*(np.eye(size)[0] - 1 / size for size in observed.shape))
+    return np.asarray(tie / np.abs(tie).max())
+
+
+def f1_by_bias(labels: Floats, hits: Floats, mistakes: Floats, observed: Floats) -> Floats | None:
+    """Each head's F1, as a mean over classes, under each bias: [head, bias].
+
+    The cells' weights go from the mirror image of the observed tie, through independence, to that tie. With two classes
+    and two values they are b, 1 − b, 1 − b, b. None where the filled cells cannot tell y from z.
+
+    Parameters
+    ----------
+    labels, observed
+        The labels behind the hit rates, and the recent labels: [value, class].
+    hits
+        [value, class, head].
+    mistakes
+        [class, head, class taken for].
+    """
+    filled = labels >= FILLED
+    present = filled.any(axis=0)
+    if not filled.any() or filled.sum() < present.sum() + filled.any(axis=1).sum():
+        return None
+    weights = (1 + TILTS[:, None, None] * _direction(observed)) * filled
+    actual = weights.sum(axis=1)
+    right = np.einsum("bzy,zyh->hby", weights, hits / np.maximum(labels, FILLED)[..., None])
+    taken_for = mistakes + 1e-9 * (1 - np.eye(len(mistakes)))[:, None]
+    wrong = np.einsum("hby,yhk->hbk", actual - right, taken_for / taken_for.sum(axis=2, keepdims=True))
+    return np.asarray((2 * right[..., present] / (actual + right + wrong)[..., present]).mean(axis=2))
+
+
+def robust_scores(f1: Floats, tradeoff: float) -> Floats:
+    """μ(F1) − σ(F1) / λ for each head.
+
+    >>> robust_scores(np.array([[0.9, 0.7], [0.78, 0.76]]), tradeoff=1).round(2).tolist()
+    [0.7, 0.76]
+    """
+    return np.asarray(f1.mean(axis=1) - f1.std(axis=1) / tradeoff)

@@ -1,0 +1,224 @@
+"""The engine's face in Python."""
+
+import copy
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from streamadj.compiled import Floats, Integers
+from streamadj.engine import describe, loop, model_file, snapshot, state, waiting
+from streamadj.engine.encoding import Encoder, as_batch, column, numbered, valid
+from streamadj.engine.explain import Contribution, centred, contributions, features_of
+from streamadj.engine.predictions import Predictions
+from streamadj.engine.soundness import is_sound
+from streamadj.engine.view import ConfounderView, Names, moment
+from streamadj.engine.watch import Watch
+from streamadj.errors import StreamadjError
+from streamadj.features.texts import Texts
+from streamadj.features.vocabulary import frequent_words
+from streamadj.learn import table
+from streamadj.learn.fading import mean_of
+from streamadj.settings import Settings
+from streamadj.status import Counts, Event, Status
+
+Records = pa.RecordBatch | pa.Table | Sequence[Mapping[str, Any]]
+
+
+class Output(NamedTuple):
+    predictions: Predictions
+    events: list[Event]
+    rejected: list[tuple[int, str]]
+    """Rows that were skipped, each with its reason: they bring one class or confounder value too many."""
+
+
+class _Facts(msgspec.Struct):
+    """The state that is not arrays."""
+
+    settings: Settings
+    classes: list[str] = []
+    values: dict[str, list[str]] = {}
+    errors: list[float] = []
+    events: list[Event] = []
+    annex: dict[str, Any] = {}
+
+
+class Engine:
+    """Takes records in stream order, and gives predictions and events.
+
+    Its results do not depend on how the records are cut into batches, on saving, or on a save and a load in between.
+    One thread may use it at a time; it releases the GIL while it computes.
+
+    Examples
+    --------
+    >>> engine = Engine(Settings(confounders=("governing",), table_mb=1))
+    >>> output = engine.process([
+    ...     {"id": 1, "text": "cut taxes", "label": "Right", "governing": "yes"},
+    ...     {"id": 2, "text": "fund schools"},
+    ...     {"id": 2, "label": "Left", "governing": "no"},
+    ...     {"id": 3, "text": "cut taxes now"},
+    ... ])
+    >>> [prediction["label"] for prediction in output.predictions]
+    [None, 'Right', 'Right']
+    >>> engine.status().counts.learned
+    2
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._start(_Facts(Settings.parse(msgspec.to_builtins(settings))))
+
+    def _start(self, facts: _Facts) -> None:
+        self.settings = settings = facts.settings
+        self._annex = facts.annex
+        self._weights = table.allocate(settings.table_mb)
+        self._model = model = state.new_model(settings, self._weights)
+        self._log = waiting.empty_log()
+        self._encoder = encoder = Encoder(settings, facts.classes, facts.values)
+        self._classes = Names(model.classes, encoder.classes)
+        self._confounders = [ConfounderView(model, name, settings, encoder, self._classes) for name in settings.names]
+        self._watch = Watch(model, settings, self._confounders, facts.errors, facts.events)
+
+    @property
+    def classes(self) -> list[str]:
+        """In the order in which they were first learned."""
+        return list(self._classes())
+
+    def process(self, records: Records, *, learn: bool = True, watermark: int | None = None) -> Output:
+        """Score the messages and learn the labels.
+
+        Parameters
+        ----------
+        records
+            Dicts with the fields `id`, `time`, `text`, `label`, `author`, `audited` and the confounders; or an Arrow
+            table with those columns, a confounder's name prefixed by ``z:``.
+        learn
+            False pauses learning: labels are ignored and counted, and messages are scored and wait.
+        watermark
+            Waiting messages expire by this time, in microseconds since 1970, where it is behind the stream's clock.
+        """
+        model, batch = self._model, as_batch(records, self.settings)
+        if self.settings.label_delay and model.clock == state.NO_TIME and len(batch):
+            self._require_times(batch)
+        rows = self._encoder.encode(batch, int(model.counts.messages), paused=not learn)
+        is_message = rows.records["has_text"]
+        out = self._forecasts(np.count_nonzero(is_message))
+        room = len(rows.texts.data) + len(is_message) * waiting.stored_bytes(1, out.proba.shape[1])
+        self._log = waiting.with_room(model.waiting, self._log, len(is_message), room)
+        work, events, until = model.work, [], state.NEVER if watermark is None else int(watermark)
+        work.row = work.scored = 0
+        while True:
+            loop.run(model, self._weights, self._log, (rows.records, rows.texts), out, until, not learn)
+            if not work.attention:
+                break
+            events += self._watch.attend()
+        predictions = self._predictions(batch, rows.ids.filter(is_message), rows.rows[is_message], out)
+        return Output(predictions, events, rows.rejected)
+
+    @staticmethod
+    def _require_times(batch: pa.RecordBatch) -> None:
+        if "time" not in batch.schema.names or batch["time"].null_count == len(batch):
+            raise StreamadjError("a label delay is in stream time, and these records have no times")
+
+    def score(self, records: Records) -> Predictions:
+        """Predict the messages, and change nothing."""
+        batch = as_batch(records, self.settings)
+        text = column(batch, "text", pa.large_string())
+        is_message = valid(text)
+        out = self._forecasts(np.count_nonzero(is_message))
+        loop.forecast(self._model, self._weights, Texts.of(text.drop_null()), out)
+        ids = numbered(column(batch, "id", pa.string()), is_message, 0).filter(is_message)
+        return self._predictions(batch, ids, np.flatnonzero(is_message), out)
+
+    def _forecasts(self, messages: int) -> loop.Forecasts:
+        shape = messages, len(self._encoder.classes.spellings)
+        return loop.Forecasts(np.zeros(shape), np.zeros(shape), np.zeros(messages, np.int8))
+
+    def _predictions(self, batch: pa.RecordBatch, ids: pa.Array, rows: Integers, out: loop.Forecasts) -> Predictions:
+        known = slice(len(self._classes()))
+        return Predictions(ids, rows, self.classes, out.proba[:, known], out.plain[:, known], out.known, batch)
+
+    def status(self) -> Status:
+        model, confounders, spellings = self._model, self._confounders, self._encoder.classes.spellings
+        return Status(
+            time=moment(model.clock),
+            labelled_until=moment(model.labelled_until),
+            classes=self.classes,
+            counts=Counts(*model.counts.tolist()),
+            waiting=describe.describe_waiting(model.waiting, self._log),
+            scores=describe.compare(model, confounders, holdout=False),
+            holdout=describe.compare(model, confounders, holdout=True) if self.settings.holdout_authors else None,
+            recent_accuracy=mean_of(model.accuracy),
+            recent_plain_accuracy=mean_of(model.plain_accuracy),
+            estimated_accuracy=mean_of(model.confidence),
+            confounders=[describe.describe_confounder(confounder, spellings) for confounder in confounders],
+            selection=describe.describe_selection(model.selection),
+            recent_events=copy.deepcopy(list(self._watch.recent)),
+        )
+
+    def explain(self, text: str) -> list[Contribution]:
+        """What each word and pair of the text adds to the log-odds, without and with adjustment."""
+        return contributions(self._model, self._weights, features_of(text, self.settings.pairs))
+
+    def word_weights(self, words: Iterable[str] | None = None) -> list[Contribution]:
+        """The weights of single words: those given, or else the frequent ones, most frequent first."""
+        chosen = frequent_words(self._model.vocabulary) if words is None else words
+        features = {key: (word, 1.0) for word in chosen for key in list(features_of(word, pairs=False))[:1]}
+        return contributions(self._model, self._weights, features)
+
+    def confounder_weights(self) -> dict[str, dict[str, Floats]]:
+        """What each value of each confounder adds to the classes' log-odds, in the head of the chosen v."""
+        chosen, classes = self._model.chosen, len(self._classes())
+        terms = {view: view.state.given.terms["weight"][1:, chosen, :classes] for view in self._confounders}
+        return {view.name: dict(zip(view.values(), centred(terms[view]), strict=False)) for view in terms}
+
+    def _pieces(self) -> Iterator[bytes | memoryview]:
+        values = {name: categories.spellings for name, categories in self._encoder.values.items()}
+        errors, events = self._watch.error_rate.history, list(self._watch.recent)
+        facts = _Facts(self.settings, self._encoder.classes.spellings, values, errors, events, self._annex)
+        return model_file.pack(msgspec.to_builtins(facts), snapshot.capture(self._model, self._weights, self._log))
+
+    def freeze(self) -> Callable[[], bytes]:
+        """Copy the state now, and return a call that makes its model file, once, on any thread."""
+        pieces = self._pieces()
+        return lambda: b"".join(pieces)
+
+    def to_bytes(self) -> bytes:
+        """The model file. Equal states give equal bytes."""
+        return self.freeze()()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, atomically."""
+        model_file.write(Path(path), self._pieces())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        return cls.from_bytes(model_file.read(Path(path)), str(path))
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str = "the model") -> Self:
+        """The engine of a model file, which errors call by `name`."""
+        engine = cls.__new__(cls)
+        try:
+            facts, arrays = model_file.unpack(data, name)
+            engine._start(msgspec.convert(facts, _Facts))
+            engine._restore(arrays)
+        except StreamadjError:
+            raise
+        except (ValueError, LookupError, TypeError, OverflowError) as error:
+            raise StreamadjError(f"{name} is damaged: {error}") from None
+        return engine
+
+    def _restore(self, arrays: model_file.Arrays) -> None:
+        model, encoder = self._model, self._encoder
+        self._log = snapshot.restore(arrays, model, self._weights)
+        state.configure(model, self.settings)
+        if not is_sound(model, self._weights, self._log, encoder.classes, list(encoder.values.values())):
+            raise ValueError("its parts contradict each other")
+        waiting.compact(model.waiting, self._log)
+
+    def __reduce__(self) -> tuple[Callable[[bytes], Self], tuple[bytes]]:
+        return self.from_bytes, (self.to_bytes(),)

@@ -1,0 +1,127 @@
+"""What happens to a message: it is read, predicted and observed, and its prediction is marked once its label is known."""
+
+import math
+
+import numpy as np
+
+from streamadj.compiled import Bytes, Floats, Record, inlined, kernel
+from streamadj.drift import detector
+from streamadj.engine.state import BACKDOOR, NONE, PLAIN, TRACK
+from streamadj.features.bag import fill
+from streamadj.learn import fading, heads, likelihood, table, track
+from streamadj.learn.backdoor import predict_backdoor
+from streamadj.learn.softmax import argmax, softmax
+
+ACCURACY_MEMORY = 500.0
+LEAST_PROBABILITY = 1e-6
+"""Log loss is cut here, since a class that was not yet known had a probability of 0."""
+LABELS_BEFORE_TEXT_ALARMS = 200
+TRUST_FOR_TEXT_ALARMS = 0.25
+
+
+@kernel
+def assess(model: Record, weights: Floats) -> None:
+    """Score the bag with every head."""
+    work, classes = model.work, max(model.classes.count, 2)
+    table.score(model.grid, weights, work.bag, work.scores)
+    heads.log_odds(model.heads[heads.PLAIN], work.scores, classes, work.plain)
+    softmax(work.plain, classes)
+    if model.strategy != PLAIN:
+        work.familiarity = table.familiarity(model.grid, weights, work.bag)
+        likelihood.weigh(model)
+
+
+@inlined
+def read(model: Record, weights: Floats, text: Bytes) -> None:
+    fill(model.work.bag, text, model.pairs)
+    assess(model, weights)
+
+
+@kernel
+def predict(model: Record) -> None:
+    """Set `work.predicted` for the assessed bag. The state does not change."""
+    work, classes = model.work, model.classes.count
+    if classes < 2:
+        work.predicted[0] = work.plain[0] = 1.0
+        return
+    if model.strategy != PLAIN:
+        track.predict_track(model)
+    if model.strategy == BACKDOOR:
+        predict_backdoor(model, model.chosen, work.predicted)
+    else:
+        for y in range(classes):
+            work.predicted[y] = work.tracked[y] if model.strategy == TRACK else work.plain[y]
+
+
+@kernel
+def _watch_text(model: Record, m: int) -> None:
+    confounder, classes = model.confounders[m], model.classes.count
+    watcher, values = confounder.text_detector, confounder.values.count
+    track.follow_text(model, m)
+    young = model.counts.learned < LABELS_BEFORE_TEXT_ALARMS
+    if young or track.trust_in_text(model, confounder) < TRUST_FOR_TEXT_ALARMS:
+        return
+    cells = detector.open_cells(watcher)
+    for z in range(values):
+        for y in range(classes):
+            cells[z, y] += model.work.cells[z, y]
+            confounder.text_since_shift[z, y] += confounder.by_text[z, y]
+    model.work.attention |= detector.advance(watcher, values, classes)
+
+
+@kernel
+def observe(model: Record, message: Record) -> None:
+    """Predict the assessed message, note the guesses in it, and take in what its text alone tells."""
+    work, classes = model.work, model.classes.count
+    predict(model)
+    model.counts.messages += 1
+    message.serial, message.known = model.counts.messages, classes
+    best = argmax(work.predicted, classes)
+    message.guess = model.classes.code[best] if classes else NONE
+    message.plain_guess = model.classes.code[argmax(work.plain, classes)] if classes else NONE
+    if model.counts.messages % model.window == 0:
+        model.window_due = work.attention = True
+    if classes < 2:
+        return
+    fading.add(
+        model.confidence, work.plain[best] if model.strategy == PLAIN else work.tracked[best], 1.0, ACCURACY_MEMORY
+    )
+    if model.strategy != PLAIN:
+        fading.add(model.familiarity, work.familiarity, 1.0, track.FAMILIARITY_MEMORY)
+        for m in range(model.confounder_count):
+            if model.confounders[m].values.count >= 2:
+                _watch_text(model, m)
+
+
+@inlined
+def label_index(model: Record, message: Record) -> int:
+    """The place of its label in a message's prediction, or NONE if that class was not yet known."""
+    index = model.classes.index_after[message.label] - 1
+    return index if index < message.known else NONE  # type: ignore[no-any-return]
+
+
+@kernel
+def mark(model: Record, message: Record, chance: float, plain_chance: float) -> None:
+    """Count a prediction against its label, to which the model and the plain head had given these probabilities."""
+    if message.guess == NONE:
+        return
+    y, group = message.label, 1 if message.holdout else 0
+    tally = model.tallies[group]
+    tally.labels[y] += 1
+    for which, (guess, probability) in enumerate(((message.guess, chance), (message.plain_guess, plain_chance))):
+        tally.guesses[which, guess] += 1
+        tally.hits[which, y] += guess == y
+        tally.loss[which] -= math.log(max(np.float32(probability), LEAST_PROBABILITY))  # As a waiting message keeps it.
+    for m in range(model.confounder_count):
+        if message.z[m] != NONE:
+            cells = model.confounders[m].tallies[group]
+            cells.labels[message.z[m], y] += 1
+            cells.hits[message.z[m], y, 0] += message.guess == y
+            cells.hits[message.z[m], y, 1] += message.plain_guess == y
+
+
+@inlined
+def mark_fresh(model: Record, message: Record) -> None:
+    """Mark the prediction that was just made."""
+    y, work = label_index(model, message), model.work
+    mark(model, message, work.predicted[y] if y != NONE else 0.0, work.plain[y] if y != NONE else 0.0)

@@ -1,0 +1,114 @@
+"""What the hot loop stops for: windows, shifts, re-tunes and drifts of the error rate."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamadj.compiled import Record
+from streamadj.drift import detector, tuner
+from streamadj.drift.error_rate import GROUP, GROUPS, ErrorRate
+from streamadj.engine.state import candidates, fixed_v
+from streamadj.engine.view import ConfounderView, Tie, known, moment
+from streamadj.learn.fading import mean_of
+from streamadj.settings import Settings
+from streamadj.status import Event
+
+REMEMBERED = 20
+
+
+class Watch:
+    """Its state is the error rate's history and the recent events."""
+
+    def __init__(
+        self,
+        model: Record,
+        settings: Settings,
+        confounders: Sequence[ConfounderView],
+        errors: Iterable[float] = (),
+        recent: Iterable[Event] = (),
+    ) -> None:
+        self._model, self._settings, self._confounders = model, settings, confounders
+        self.error_rate = ErrorRate(errors)
+        self.recent = deque(recent, REMEMBERED)
+
+    def attend(self) -> list[Event]:
+        model = self._model
+        model.work.attention = False
+        events = [*self._shifts()]
+        if events or 0 < model.retune_at <= model.counts.learned:
+            model.retune_at = model.counts.learned + tuner.FOLLOW_UP if events else 0
+            events += self.retune()
+        if model.errors.count == GROUP * GROUPS:
+            for before, after in self.error_rate.update(model.errors):
+                model.counts.error_drifts += 1
+                events.append(self._event("drift", error_before=before, error_after=after))
+        self.recent.extend(map(dict, events))
+        if model.window_due:
+            model.window_due = False
+            events += [self._window(confounder) for confounder in self._confounders] or [self._window(None)]
+        return events
+
+    def _event(self, kind: str, **fields: Any) -> Event:
+        time = moment(self._model.clock)
+        stamp = time and time.isoformat().replace("+00:00", "Z")
+        return {"kind": kind, "time": stamp, "messages": int(self._model.counts.messages), **fields}
+
+    def _window(self, confounder: ConfounderView | None) -> Event:
+        tie = confounder.tie() if confounder else Tie(None, None, None)
+        return self._event(
+            "window",
+            confounder=confounder and confounder.name,
+            r_of=tie.r_of and list(tie.r_of),
+            r_labels=tie.r_labels,
+            r_text=tie.r_text,
+            v=confounder and confounder.v,
+            trust=confounder and confounder.trust,
+            accuracy=mean_of(self._model.accuracy),
+            plain_accuracy=mean_of(self._model.plain_accuracy),
+            estimated_accuracy=mean_of(self._model.confidence),
+        )
+
+    def _shifts(self) -> Iterator[Event]:
+        for confounder in self._confounders:
+            state = confounder.state
+            for source, watcher in (("labels", state.label_detector), ("text", state.text_detector)):
+                if watcher.alarm.raised:
+                    yield self._shift(confounder, source, watcher.alarm)
+                    detector.restart(watcher, len(confounder.values()), len(confounder.classes()))
+
+    def _shift(self, confounder: ConfounderView, source: str, alarm: Record) -> Event:
+        z, y = confounder.pair(int(alarm.z), int(alarm.y))
+        if source == "labels":
+            sign = 1 if (z == alarm.z) == (y == alarm.y) else -1
+            before, after = sign * alarm.before, sign * alarm.after
+        else:  # The detector's own r is that of blurred posteriors, so the estimates speak for it.
+            state = confounder.state
+            before, after = confounder.r(state.text_since_shift)[z, y], confounder.r(state.quick)[z, y]
+            confounder.used(state.text_since_shift)[:] = 0
+        pair = list(confounder.pair_names(z, y))
+        return self._event(
+            "shift", confounder=confounder.name, source=source, r_of=pair, r_before=known(before), r_after=known(after)
+        )
+
+    def retune(self) -> list[Event]:
+        """Choose v for the confounders on `auto`, by their mean score. v stays while none can be scored."""
+        model, choices = self._model, candidates(self._settings)
+        heads, classes = slice(1, 1 + len(choices)), model.classes.count
+        scores = []
+        for confounder in self._confounders:
+            if len(choices) > 1 and confounder.name not in fixed_v(self._settings):
+                rates, observed = confounder.state.hit_rates, confounder.used(confounder.state.by_labels)
+                hits = rates.hits[: len(observed), :classes, heads]
+                mistakes = model.mistakes[:classes, heads, :classes]
+                if (f1 := tuner.f1_by_bias(confounder.used(rates.labels), hits, mistakes, observed)) is not None:
+                    scores.append(tuner.robust_scores(f1, self._settings.tradeoff))
+        if not scores:
+            return []
+        mean, before = np.mean(scores, axis=0), model.chosen - 1
+        after = int(mean.argmax()) if mean.max() > mean[before] else before
+        model.chosen = after + 1
+        model.counts.retunes += 1
+        by_v = {f"{v:g}": score for v, score in zip(choices, mean.tolist(), strict=True)}
+        return [self._event("retune", v_before=choices[before], v_after=choices[after], scores=by_v)]

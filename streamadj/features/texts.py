@@ -1,0 +1,71 @@
+"""Columns of text as compiled code takes them, and their tokens as Python wants them."""
+
+import html
+import unicodedata
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamadj.compiled import Bytes, Integers, entry, viewing
+from streamadj.features.characters import SPACE, fold
+from streamadj.features.tokens import Token, next_token
+
+_TOKEN = np.dtype([(name, "i8") for name in Token._fields])
+
+
+class Texts(NamedTuple):
+    """Strings end to end, and where each starts."""
+
+    data: Bytes
+    offsets: Integers
+
+    @classmethod
+    def of(cls, strings: pa.Array) -> Self:
+        large = strings.cast(pa.large_string())
+        _, offsets, data = large.buffers()
+        bounds = np.frombuffer(offsets, np.int64)[large.offset : large.offset + len(large) + 1]
+        # A copy, since a read-only array is another type, for which everything would be compiled again.
+        return cls(np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]].copy(), bounds - bounds[0])
+
+
+@viewing
+def text_at(texts: Texts, row: int) -> Bytes:
+    return texts.data[texts.offsets[row] : texts.offsets[row + 1]]
+
+
+def utf8(text: str) -> Bytes:
+    """A string's bytes. A lone surrogate passes, and later separates words like a space."""
+    return np.frombuffer(bytearray(text, "utf-8", "surrogatepass"), np.uint8)
+
+
+@entry
+def _list_tokens(text: Bytes, found: NDArray[Any]) -> int:
+    count, token = 0, next_token(text, 0)
+    while token.kind != SPACE:
+        row = found[count]
+        row.kind, row.word, row.sigil, row.start, row.end = token
+        count, token = count + 1, next_token(text, token.end)
+    return count
+
+
+def tokens(text: Bytes) -> list[Token]:
+    found = np.empty(len(text), _TOKEN)
+    return list(map(Token._make, found[: _list_tokens(text, found)].tolist()))
+
+
+def spelling(token: bytes) -> str:
+    """How a token is shown."""
+    return unicodedata.normalize("NFC", fold(html.unescape(token.decode(errors="replace"))))
+
+
+def words(text: str) -> list[str]:
+    """The tokens of a text.
+
+    >>> words("Vote #ACA &amp; don’t wait!")
+    ['vote', '#aca', '&', 'don', "'", 't', 'wait', '!']
+    """
+    data = utf8(text)
+    raw = data.tobytes()
+    return [spelling(raw[token.start : token.end]) for token in tokens(data)]

@@ -1,0 +1,99 @@
+"""Eight floats that the processor handles as one, so that eight heads cost little more than one.
+
+Numba leaves loops this short unvectorised. Only exactly rounded operations are offered, so results do not depend on the
+processor.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_Generate = Callable[[Any, Any, Any, Any], Any]
+_intrinsic: Callable[[Callable[..., tuple[Any, _Generate]]], Callable[..., Any]] = intrinsic
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    pass
+
+
+_LANES = _Lanes("Lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), _VECTOR.as_pointer())
+
+
+@_intrinsic
+def load(typing: Any, array: Any, at: Any) -> tuple[Any, _Generate]:
+    """``array[at : at + 8]``."""
+    return _LANES(array, types.intp), lambda *call: call[1].load(_pointer(*call), align=4)
+
+
+@_intrinsic
+def store(typing: Any, array: Any, at: Any, lanes: Any) -> tuple[Any, _Generate]:
+    """``array[at : at + 8] = lanes``."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _pointer(context, builder, signature, arguments), align=4)
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, lanes), generate
+
+
+@_intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> tuple[Any, _Generate]:
+    """Ask for the cache line of ``array[at]``, so that many misses overlap."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        number = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
+        instruction = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], shape)
+        address = builder.bitcast(_pointer(context, builder, signature, arguments), cgutils.voidptr_t)
+        for_writing, keep_close, data = number(1), number(3), number(1)
+        builder.call(instruction, [address, for_writing, keep_close, data])
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), generate
+
+
+@_intrinsic
+def spread(typing: Any, value: Any) -> tuple[Any, _Generate]:
+    """One number in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = _VECTOR(ir.Undefined)
+        for lane in range(LANES):
+            lanes = builder.insert_element(lanes, arguments[0], ir.IntType(32)(lane))
+        return lanes
+
+    return _LANES(types.float32), generate
+
+
+@_intrinsic
+def sqrt(typing: Any, lanes: Any) -> tuple[Any, _Generate]:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shape = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, "llvm.sqrt.v8f32"), arguments)
+
+    return _LANES(lanes), generate
+
+
+def _define(symbol: Callable[..., Any], instruction: str) -> None:
+    type_callable(symbol)(lambda context: lambda left, right: _LANES if left == right == _LANES else None)
+    lower_builtin(symbol, _Lanes, _Lanes)(
+        lambda context, builder, _, operands: getattr(builder, instruction)(*operands)
+    )
+
+
+_define(operator.add, "fadd")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,0 +1,56 @@
+"""From log-odds to probabilities, over any number of outcomes.
+
+Two outcomes need one score, so the first outcome's stays at 0 until there is a third. A lone outcome is learned against
+a second one that has yet to come.
+"""
+
+import math
+
+from streamadj.compiled import Floats, inlined, kernel
+
+LEAST_CURVATURE = 0.01
+"""A floor under p·(1 − p), so that a confident model still becomes surer of its weights and takes bounded steps."""
+FARTHEST = 50.0
+"""Log-odds are cut here, so that no probability is 0."""
+
+
+@inlined
+def first_scored(outcomes: int) -> int:
+    return 1 if outcomes <= 2 else 0
+
+
+@inlined
+def curvature(probability: float) -> float:
+    return max(probability * (1 - probability), LEAST_CURVATURE)
+
+
+@inlined
+def normalise(weights: Floats, outcomes: int) -> None:
+    total = 0.0
+    for k in range(outcomes):
+        total += weights[k]
+    for k in range(outcomes):
+        weights[k] /= total
+
+
+@inlined
+def argmax(values: Floats, outcomes: int) -> int:
+    best = 0
+    for k in range(1, outcomes):
+        if values[k] > values[best]:
+            best = k
+    return best
+
+
+@kernel
+def softmax(values: Floats, outcomes: int) -> None:
+    """pₖ = exp(lₖ) / Σⱼ exp(lⱼ), in place."""
+    if outcomes == 2:
+        odds = math.exp(min(max(values[1] - values[0], -FARTHEST), FARTHEST))
+        values[0] = 1 / (1 + odds)
+        values[1] = odds / (1 + odds)
+        return
+    top = values[argmax(values, outcomes)]
+    for k in range(outcomes):
+        values[k] = math.exp(max(values[k] - top, -FARTHEST))
+    normalise(values, outcomes)

@@ -1,0 +1,109 @@
+"""Every head's word weights, side by side in one hashed table, and their AdaGrad steps.
+
+A feature's row is made of blocks of one cache line each: eight columns' weights, then their sums of squared gradients.
+The table never grows. When the heads need more columns, rows merge two by two and become twice as wide.
+"""
+
+import numpy as np
+
+from streamadj.compiled import Floats, Record, inlined, kernel, layout, signed, unsigned
+from streamadj.learn.lanes import LANES, load, prefetch, spread, sqrt, store
+from streamadj.limits import MAX_CANDIDATES, MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
+
+RATE = 1.0
+FIRST_SQUARE = 0.001
+"""Where a sum of squared gradients starts."""
+WELL_KNOWN = 0.05
+"""The sum of squared gradients from which a feature counts as fully familiar."""
+
+BLOCK = 2 * LANES
+BLOCK_BYTES = 4 * BLOCK
+MAX_COLUMNS = (1 + MAX_CANDIDATES) * MAX_CLASSES + MAX_CONFOUNDERS * MAX_VALUES + LANES
+
+GRID = layout(
+    columns="i8",
+    row_blocks="i8",
+    shift="i8",  # A feature's row is its hash without this many low bits.
+)
+
+
+def allocate(megabytes: float) -> Floats:
+    """The largest table of zeros that fits, with its blocks on cache lines."""
+    blocks = 1 << int(megabytes * 2**20 // BLOCK_BYTES).bit_length() - 1
+    memory = np.zeros((blocks + 1) * BLOCK, np.float32)
+    start = -memory.ctypes.data % BLOCK_BYTES // memory.itemsize
+    return memory[start : start + blocks * BLOCK]
+
+
+def start(grid: Record, table: Floats, columns: int) -> None:
+    """Lay out an empty table for the columns that two classes and two-valued confounders will need."""
+    grid.columns = columns
+    grid.row_blocks = 1 << ((columns - 1) // LANES).bit_length()
+    grid.shift = 33 - int(len(table) // BLOCK // grid.row_blocks).bit_length()
+
+
+@inlined
+def row_of(grid: Record, feature: int) -> int:
+    return (signed(feature) >> grid.shift) * grid.row_blocks * BLOCK  # type: ignore[no-any-return]
+
+
+@kernel
+def score(grid: Record, table: Floats, bag: Record, scores: Floats) -> None:
+    """s = Σᵢ wᵢ·xᵢ, for every column."""
+    for column in range(0, grid.columns, LANES):
+        for i in range(bag.count):
+            prefetch(table, row_of(grid, bag.hashes[unsigned(i)]) + 2 * column)
+        total = spread(0.0)
+        for i in range(bag.count):
+            weights = load(table, row_of(grid, bag.hashes[unsigned(i)]) + 2 * column)
+            total = total + weights * spread(bag.values[unsigned(i)])
+        store(scores, column, total)
+
+
+@kernel
+def step(grid: Record, table: Floats, bag: Record, errors: Floats) -> None:
+    """gᵢ = e·xᵢ;  Gᵢ ← Gᵢ + gᵢ²;  wᵢ ← wᵢ + RATE·gᵢ / √(FIRST_SQUARE + Gᵢ), for every column's error e."""
+    for column in range(0, grid.columns, LANES):
+        error = load(errors, column)
+        store(errors, column, spread(0.0))
+        for i in range(bag.count):
+            at = row_of(grid, bag.hashes[unsigned(i)]) + 2 * column
+            gradient = error * spread(bag.values[unsigned(i)])
+            squares = load(table, at + LANES) + gradient * gradient
+            store(table, at + LANES, squares)
+            store(table, at, load(table, at) + spread(RATE) * gradient / sqrt(spread(FIRST_SQUARE) + squares))
+
+
+@kernel
+def familiarity(grid: Record, table: Floats, bag: Record) -> float:
+    """From 0 to 1: how much the first column has learned of the bag's features."""
+    known = 0.0
+    for i in range(bag.count):
+        known += min(table[unsigned(row_of(grid, bag.hashes[unsigned(i)]) + LANES)], WELL_KNOWN)
+    return known / (WELL_KNOWN * max(bag.count, 1))  # type: ignore[no-any-return]
+
+
+@kernel
+def _merge_rows(grid: Record, table: Floats) -> None:
+    """Each weight becomes the mean of two, weighted by how much each has learned."""
+    half = grid.row_blocks * BLOCK
+    for row in range(0, len(table), 2 * half):
+        for block in range(row, row + half, BLOCK):
+            for kept in range(block, block + LANES):
+                other = kept + half
+                if table[other + LANES] > 0:
+                    squares = table[kept + LANES] + table[other + LANES]
+                    table[kept] += (table[other] - table[kept]) * table[other + LANES] / squares
+                    table[kept + LANES] = squares
+                if table[other] != 0 or table[other + LANES] != 0:  # Writing zeros would make untouched memory real.
+                    table[other] = table[other + LANES] = 0
+    grid.row_blocks *= 2
+    grid.shift += 1
+
+
+@kernel
+def new_column(grid: Record, table: Floats) -> int:
+    if grid.columns == grid.row_blocks * LANES:
+        _merge_rows(grid, table)
+    grid.columns += 1
+    return grid.columns - 1  # type: ignore[no-any-return]
