@@ -18,6 +18,10 @@ MAX_REPEATS = 1000
 """The weight of an example, for a wrapped classifier that takes no weights."""
 MAX_FEATURES = 256
 """Of a Gaussian mixture, whose size grows with their square."""
+MAX_MAGNITUDE = 1e50
+"""Of a Gaussian mixture's feature, whose square must not overflow."""
+MAX_LEVELS = 16
+"""Of a categorical feature in the selection experiment. The rarest categories share the last."""
 MAX_COMPONENTS = 32
 """Of one class's Gaussian mixture."""
 MAX_BAG = 1 << 20

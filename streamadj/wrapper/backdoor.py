@@ -11,6 +11,7 @@ from river import base, compose, linear_model
 
 from streamadj.errors import StreamadjError
 from streamadj.limits import MAX_CLASSES, MAX_CONFOUNDERS, MAX_REPEATS, MAX_VALUES
+from streamadj.records.missing import is_missing
 from streamadj.settings import Estimator, Settings
 from streamadj.wrapper.shares import Codes, Floats, Shares, grown
 from streamadj.wrapper.terms import Terms
@@ -153,7 +154,7 @@ class Backdoor(base.Classifier):
 
     def _check(self, y: Any, values: dict[Hashable, Hashable]) -> None:
         """Refuse an example before any of it is learned."""
-        if _missing(y):
+        if is_missing(y):
             raise StreamadjError("the label is missing: the wrapper learns from labelled examples only")
         if y not in self._classes and len(self._classes) == MAX_CLASSES:
             raise StreamadjError(f"the class {y!r} is one more than the limit of {MAX_CLASSES}")
@@ -195,13 +196,6 @@ def _values(z: Any) -> dict[Hashable, Hashable]:
     for name, value in (z if isinstance(z, Mapping) else {"z": z}).items():
         if not isinstance(value, Hashable):
             raise StreamadjError(f"z must be a value or a dict of values by confounder, but it has {value!r}")
-        if not _missing(value):
+        if not is_missing(value):
             values[name] = value.strip().casefold() if isinstance(value, str) else value
     return values
-
-
-def _missing(value: Any) -> bool:
-    if isinstance(value, str):
-        return not value.strip()
-    # NaN differs from itself, and pandas' NA answers the comparison with NA.
-    return value is None or str(value == value) != "True"

@@ -1,0 +1,174 @@
+"""The batch form, as a scikit-learn estimator."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from streamadj.errors import StreamadjError
+from streamadj.mixtures.gaussians import (
+    CLASS_STEPS,
+    Floats,
+    Indices,
+    Mixture,
+    affordable,
+    moments_of,
+    of_classes,
+    refine,
+    split,
+)
+from streamadj.mixtures.options import Options, Population, check_magnitudes, check_sizes, deviations
+from streamadj.mixtures.weights import fit_chances, lemma_weights
+from streamadj.records.missing import is_missing
+
+UNLABELLED = -1
+STEPS_PER_SPLIT = 20
+
+
+class MixtureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A Gaussian mixture for each class, fitted to labelled and unlabelled rows.
+
+    Parameters
+    ----------
+    components
+        The Gaussians of each class, with full covariances. There are fewer if the labelled rows are few.
+    population
+        Whom to predict for: the ``general`` population, or the ``unlabelled`` part of it.
+    weighted
+        Weight labelled rows to stand for that population. This is right if getting a label depends on x alone.
+    shifted
+        The shifted mixture model, which assumes only that the unlabelled are like the labelled: a copy of the labelled
+        rows' mixture follows the unlabelled rows by EM. If ``weighted`` too, the copy starts from the weighted fit.
+    inertia
+        α in Θ ← α·Θ + (1 − α)·Θ′, where Θ′ is EM's update.
+    steps
+        The number of those updates.
+    smoothing
+        The share of each feature's variance that is added to every component's.
+    max_weight
+        The value at which weights are clipped.
+
+    Examples
+    --------
+    Two classes lie at 0 and at 4 where there are labels, and at 2 and at 6 where there are none.
+
+    >>> random = np.random.default_rng(0)
+    >>> X = random.normal(np.repeat([0, 4, 2, 6], 500))[:, None]
+    >>> y = 500 * ["low"] + 500 * ["high"] + 1000 * [None]
+    >>> MixtureClassifier(components=1).fit(X, y).predict([[3.0]]).tolist()
+    ['high']
+    >>> shifted = MixtureClassifier(components=1, population="unlabelled", shifted=True, inertia=0.5, steps=50)
+    >>> shifted.fit(X, y).predict([[3.0]]).tolist()
+    ['low']
+    """
+
+    def __init__(
+        self,
+        components: int = 2,
+        *,
+        population: Population = "general",
+        weighted: bool = False,
+        shifted: bool = False,
+        inertia: float = 0.99,
+        steps: int = 5,
+        smoothing: float = 0.01,
+        max_weight: float = 20.0,
+    ) -> None:
+        self.components, self.population, self.weighted, self.shifted = components, population, weighted, shifted
+        self.inertia, self.steps, self.smoothing, self.max_weight = inertia, steps, smoothing, max_weight
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit to rows whose y is None or NaN where there is no label. A missing feature counts as its mean."""
+        options = Options.parse(self.get_params())
+        raw = validate_data(self, X, dtype=float, ensure_all_finite="allow-nan")
+        self.classes_, labels = encode(raw, y)
+        self._mean, self._deviation = units(raw)
+        rows, selected = standardised(raw, self._mean, self._deviation), labels != UNLABELLED
+        share, ridge = selected.mean(), np.full(rows.shape[1], options.smoothing)
+
+        def fitted(weights: Floats) -> Mixture:
+            return fit_classes(rows[selected], labels[selected], weights, options.components, ridge)
+
+        weights = ones = np.ones(selected.sum())
+        if options.weighted:
+            chances = fit_chances(rows, selected)[selected]
+            weights = lemma_weights(chances, share, options.weighted_for, options.max_weight)
+        self._mixture = start = fitted(weights)
+        if options.shifted and share < 1:
+            self._mixture = shift(start, rows[~selected], options.inertia, options.steps, ridge)
+            if options.population == "general":
+                self._mixture = (fitted(ones) if options.weighted else start).joined(self._mixture, share)
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The probability of each of ``classes_``, for each row."""
+        check_is_fitted(self)
+        raw = validate_data(self, X, dtype=float, ensure_all_finite="allow-nan", reset=False)
+        check_magnitudes(raw)
+        return self._mixture.posterior(standardised(raw, self._mean, self._deviation))
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The likeliest class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def encode(rows: Floats, y: ArrayLike) -> tuple[NDArray[Any], Indices]:
+    """The classes in order, and each row's number among them."""
+    given = np.asarray(y, dtype=object)
+    if given.shape != (len(rows),):
+        raise StreamadjError(f"y must have one label, or None, for each of the {len(rows)} rows of X")
+    selected = np.array([not is_missing(label) for label in given])
+    if not selected.any():
+        raise StreamadjError("no row has a label")
+    labels = np.full(len(rows), UNLABELLED)
+    classes, labels[selected] = np.unique(given[selected].tolist(), return_inverse=True)
+    check_sizes(rows.shape[1], len(classes))
+    check_magnitudes(rows)
+    return classes, labels
+
+
+def units(rows: Floats) -> tuple[Floats, Floats]:
+    """The mean and the deviation of each feature, where it is not missing."""
+    known = np.ma.masked_invalid(rows)
+    # Measured from a value of its own, a constant feature has a variance of exactly 0.
+    return known.mean(axis=0).filled(0), deviations((known - known.min(axis=0)).var(axis=0).filled(0))
+
+
+def standardised(rows: Floats, mean: Floats, deviation: Floats) -> Floats:
+    return np.nan_to_num((rows - mean) / deviation)
+
+
+def growing_classes(rows: Floats, labels: Indices, weights: Floats, ridge: Floats) -> Iterator[Mixture]:
+    """The mixtures of all classes with 1, 2, 3... components each, for as far as the rows go."""
+    ones = np.ones(len(rows))
+    pooled, classes = moments_of(rows, ones[:, None]), range(labels.max() + 1)
+    while True:
+        moments = [pooled for _ in classes]
+        for _ in range(CLASS_STEPS):
+            moments = [refine(moments[y], rows[labels == y], weights[labels == y], ridge) for y in classes]
+        yield of_classes(moments, ridge)
+        if len(pooled) < affordable(len(rows) / len(classes), len(ridge)):
+            _, pooled = split(pooled, ridge)
+            for _ in range(STEPS_PER_SPLIT):
+                pooled = refine(pooled, rows, ones, ridge)
+
+
+def fit_classes(rows: Floats, labels: Indices, weights: Floats, components: int, ridge: Floats) -> Mixture:
+    return next(islice(growing_classes(rows, labels, weights, ridge), components - 1, None))
+
+
+def shift(mixture: Mixture, rows: Floats, inertia: float, steps: int, ridge: Floats) -> Mixture:
+    """The mixture after some steps of EM with inertia on rows without labels."""
+    for _ in range(steps):
+        mixture = mixture.shifted(moments_of(rows, mixture.responsibilities(rows)), inertia, ridge)
+    return mixture

@@ -1,0 +1,137 @@
+"""A Gaussian mixture whose components each belong to a class, and the steps of EM on it.
+
+Rows are summed up in *moments*: for each component, Σ r·[1, x]·[1, x]ᵀ over rows x with responsibilities r. Moments
+add and fade like counts, so the batch and the streaming form share every step.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+ROWS_PER_DIMENSION = 5
+CLASS_STEPS = 4
+"""The steps of EM by which each class's mixture leaves the one that is grown on all labelled rows, unweighted.
+
+Grown apart, one class may get a narrow component where another has none, and then wins there whatever the labels say.
+"""
+TINY = 1e-12
+"""The mass of a component that has no rows, which keeps its logarithm and its mean defined."""
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """p(x, y) = Σ_k weight_k·N(x; mean_k, covariance_k), over the components k whose owner is y."""
+
+    owners: Indices
+    weights: Floats
+    means: Floats
+    covariances: Floats
+
+    @classmethod
+    def fit(cls, moments: Floats, owners: Indices, ridge: Floats) -> Self:
+        """The M step. The ridge, added to the variances, keeps a component from collapsing on a repeated value."""
+        masses = moments[:, 0, 0] + TINY
+        means = moments[:, 0, 1:] / masses[:, None]
+        covariances = moments[:, 1:, 1:] / masses[:, None, None] - means[:, :, None] * means[:, None, :]
+        return cls(owners, masses / masses.sum(), means, covariances + np.diag(ridge))
+
+    @cached_property
+    def _whiteners(self) -> Floats:
+        return np.asarray(np.linalg.inv(np.linalg.cholesky(self.covariances)))
+
+    def log_densities(self, rows: Floats) -> Floats:
+        """log(weight_k·N(x; mean_k, covariance_k)), with a column for each component."""
+        # With few features, NumPy is much quicker along the rows than across them.
+        columns, distances = np.ascontiguousarray(rows.T), np.empty((len(self.means), len(rows)))
+        for k, (mean, whitener) in enumerate(zip(self.means, self._whiteners, strict=True)):
+            white = whitener @ (columns - mean[:, None])
+            distances[k] = (white * white).sum(axis=0)
+        heights = np.log(self._whiteners.diagonal(axis1=1, axis2=2) / np.sqrt(2 * np.pi)).sum(axis=1)
+        return np.asarray(np.log(self.weights) + heights - distances.T / 2)
+
+    def responsibilities(self, rows: Floats) -> Floats:
+        """The E step: p(component|x)."""
+        logs = self.log_densities(rows)
+        densities = np.exp(logs - logs.max(axis=1, keepdims=True))
+        return np.asarray(densities / densities.sum(axis=1, keepdims=True))
+
+    def posterior(self, rows: Floats) -> Floats:
+        """p(y|x), with a column for each class."""
+        sums = self.responsibilities(rows) @ np.eye(self.owners.max() + 1)[self.owners]
+        return np.asarray(sums / sums.sum(axis=1, keepdims=True))
+
+    def shifted(self, moments: Floats, inertia: float, ridge: Floats) -> "Mixture":
+        """Θ ← α·Θ + (1 − α)·Θ′, where Θ′ is the M step. A component without rows keeps its shape."""
+        target = Mixture.fit(moments, self.owners, ridge)
+        step = np.where(moments[:, 0, 0] > np.sqrt(TINY), 1 - inertia, 0)
+        return Mixture(
+            self.owners,
+            inertia * self.weights + (1 - inertia) * target.weights,
+            self.means + step[:, None] * (target.means - self.means),
+            self.covariances + step[:, None, None] * (target.covariances - self.covariances),
+        )
+
+    def joined(self, other: "Mixture", share: float) -> "Mixture":
+        """The mixture of two populations, of which this one has that share."""
+        return Mixture(
+            np.concatenate([self.owners, other.owners]),
+            np.concatenate([share * self.weights, (1 - share) * other.weights]).clip(TINY**2),
+            np.concatenate([self.means, other.means]),
+            np.concatenate([self.covariances, other.covariances]),
+        )
+
+
+def moments_of(rows: Floats, responsibilities: Floats) -> Floats:
+    extended = np.ones((rows.shape[1] + 1, len(rows)))
+    extended[1:] = rows.T
+    return np.array([(extended * column) @ extended.T for column in responsibilities.T])
+
+
+def one_class(moments: Floats, ridge: Floats) -> Mixture:
+    return Mixture.fit(moments, np.zeros(len(moments), dtype=np.intp), ridge)
+
+
+def split(moments: Floats, ridge: Floats) -> tuple[int, Floats]:
+    """The most spread out component, and the moments with it halved across its longest axis, in units of the ridge.
+
+    Growing a mixture this way needs no seed, and takes the batch and the streaming form toward the same optimum.
+    """
+    mixture, scale = one_class(moments, ridge), np.sqrt(ridge)
+    variances, axes = np.linalg.eigh(mixture.covariances / np.outer(scale, scale))
+    k = int((mixture.weights * variances[:, -1]).argmax())
+    # The mean of half a Gaussian lies √(2/π) deviations from the middle. The ridge itself adds 1 to each variance.
+    offset = np.sqrt(2 / np.pi * max(variances[k, -1] - 1, 0)) * axes[k, :, -1] * scale
+    change = np.outer(moments[k, 0], [0, *offset]) / 2
+    halves = halved(moments, k)
+    halves[k] += change + change.T
+    halves[-1] -= change + change.T
+    return k, halves
+
+
+def halved(moments: Floats, k: int) -> Floats:
+    """The moments with half of component k given to a new, last one."""
+    halves = np.concatenate([moments, moments[..., [k], :, :]], axis=-3)
+    halves[..., [k, -1], :, :] /= 2
+    return halves
+
+
+def refine(moments: Floats, rows: Floats, weights: Floats, ridge: Floats) -> Floats:
+    """The moments of weighted rows, shared out among the components of the given moments: one step of EM."""
+    return moments_of(rows, one_class(moments, ridge).responsibilities(rows) * weights[:, None])
+
+
+def affordable(rows: float, features: int) -> int:
+    """The most components that so many rows for each class can support."""
+    return max(int(rows) // (ROWS_PER_DIMENSION * (features + 1)), 1) if features else 1
+
+
+def of_classes(moments: Sequence[Floats], ridge: Floats) -> Mixture:
+    """The mixture of all classes, from the moments of each."""
+    return Mixture.fit(np.concatenate(moments), np.repeat(range(len(moments)), list(map(len, moments))), ridge)
