@@ -12,6 +12,7 @@ from streamadj.cli.explain import explain
 from streamadj.cli.kafka import COMMANDS as KAFKA_COMMANDS
 from streamadj.cli.predict import predict
 from streamadj.cli.replay import replay
+from streamadj.cli.selection import selection
 from streamadj.errors import StreamadjError
 
 
@@ -41,3 +42,4 @@ for command in KAFKA_COMMANDS:
 main.add_command(demo)
 main.add_command(predict)
 main.add_command(replay)
+experiment.add_command(selection)

@@ -1,0 +1,1 @@
+"""What is lost when only some rows get labels, and what each remedy wins back: Smith and Elkan's comparison."""
