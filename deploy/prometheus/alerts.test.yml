@@ -162,6 +162,21 @@ tests:
             exp_annotations:
               summary: The label's tie to governing has shifted, going by the text.
 
+  - name: the records lack the confounder; a young model is forgiven
+    interval: 1m
+    input_series:
+      - {series: 'streamadj_confounder_values{job="streamadj", instance="a", confounder="governing"}', values: 0x20}
+      - {series: 'streamadj_learned_total{job="streamadj", instance="a"}', values: 5000x20}
+      - {series: 'streamadj_confounder_values{job="streamadj-calm", instance="a", confounder="governing"}', values: 0x20}
+      - {series: 'streamadj_learned_total{job="streamadj-calm", instance="a"}', values: 9x20}
+    alert_rule_test:
+      - alertname: StreamadjConfounderMissing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streamadj, confounder: governing}
+            exp_annotations:
+              summary: governing has one value or none, so nothing is adjusted for. Check the field's name.
+
   - name: the error rate drifts
     interval: 1m
     input_series:

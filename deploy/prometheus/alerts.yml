@@ -83,6 +83,15 @@ groups:
         annotations:
           summary: "The label's tie to {{ $labels.confounder }} has shifted, going by the {{ $labels.source }}."
 
+      - alert: StreamadjConfounderMissing
+        expr: >-
+          max by (job, confounder) (streamadj_confounder_values) < 2
+          and on (job) max by (job) (streamadj_learned_total) > 1000
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.confounder }} has one value or none, so nothing is adjusted for. Check the field's name."
+
       - alert: StreamadjErrorDrift
         expr: delta(max by (job) (streamadj_error_drifts_total)[30m:1m]) > 0
         labels: {severity: info}

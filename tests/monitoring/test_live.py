@@ -63,7 +63,8 @@ class Stack:
         path = self.folder / "feed.jsonl"
         path.write_text("".join(json.dumps(record) + "\n" for record in records))
         flags = ["--bootstrap", self.bootstrap, "--topic", "speeches", "--labels-topic", "speech-labels"]
-        subprocess.run([*STREAMADJ, "feed", path, "--label", "party", *flags], check=True, timeout=120)
+        columns = ["--label", "party", "--confounder", "governing"]
+        subprocess.run([*STREAMADJ, "feed", path, *columns, *flags], check=True, timeout=120)
 
     def api(self, path, **parameters):
         with urlopen(f"http://127.0.0.1:{self.port}/api/v1/{path}?{urlencode(parameters)}", timeout=30) as response:
