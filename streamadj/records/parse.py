@@ -2,7 +2,7 @@
 
 import json
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from streamadj.limits import MAX_NESTING, MAX_RECORD_BYTES
 from streamadj.records.batch import KEPT
 from streamadj.records.check import check
 from streamadj.records.columns import Columns, spellings
+from streamadj.records.missing import is_missing
 
 TOO_LARGE = f"too large: the record is over {MAX_RECORD_BYTES:,} bytes"
 TOO_DEEP = f"nested too deeply: the limit is {MAX_NESTING} levels"
@@ -160,7 +161,7 @@ def _strings(values: list[Any], part: str, name: str, bad: dict[int, str]) -> pa
 def _string(value: Any, part: str) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, numbers.Real | date | np.datetime64) and value != value:
+    if not isinstance(value, Collection) and is_missing(value):
         return None
     if part != "text":
         if isinstance(value, bool | np.bool_):

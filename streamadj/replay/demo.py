@@ -52,6 +52,10 @@ def run_demo(seed: int, report: Path) -> Demo:
     return Demo(speeches[change]["time"][:10], periods, result.events)
 
 
+def _is_news(event: Event) -> bool:
+    return bool(event["kind"] == "shift" or (event["kind"] == "retune" and event["v_before"] != event["v_after"]))
+
+
 def tell(demo: Demo, report: Path) -> list[str]:
     rows = [[period.name, f"{period.plain:.3f}", f"{period.adjusted:.3f}"] for period in demo.periods]
     return [
@@ -66,7 +70,7 @@ def tell(demo: Demo, report: Path) -> list[str]:
         *table([["Accuracy in", "plain", "adjusted"], *rows]),
         "",
         "What streamadj noticed:",
-        *(f"  {describe(event)}" for event in demo.events if event["kind"] in ("shift", "retune")),
+        *(f"  {describe(event)}" for event in demo.events if _is_news(event)),
         "",
         f"The report, with charts, is {report}",
         "On your own data: streamadj replay FILE --text COLUMN --label COLUMN --confounder COLUMN",

@@ -17,7 +17,7 @@ CHANGE = 0.6
 """The share of the speeches that come before the change of government."""
 
 _MEMBERS = 100
-_REBEL_EVERY = 17
+_REBEL_EVERY = 25
 _PARTY_WORDS = {
     "Harbour": """ports shipping fisheries trade exports cities tenants rents transit trams ferries wages unions
         apprentices universities libraries clinics childcare renewables tides museums startups broadband housing
@@ -36,8 +36,8 @@ _NEUTRAL_WORDS = """the of to and that in is we this for it on be have not are w
     people country year today question committee debate point time public matter report amendment clause law
     issue budget policy local national service support work need make know think said many important future
     change plan number case evidence view week region council system cost scheme order motion answer speaker"""
-_PARTY_SHARE, _PARTY_LOYALTY = 0.2, 0.76
-_SIDE_SHARE, _SIDE_LOYALTY = 0.2, 0.9
+_PARTY_SHARE, _PARTY_LOYALTY = 0.18, 0.76
+_SIDE_SHARE, _SIDE_LOYALTY = 0.3, 0.92
 """The share of a speech's words that are of a kind, and of those, the share from the speaker's own list."""
 
 

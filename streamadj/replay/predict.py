@@ -1,7 +1,7 @@
 """Scoring files with a model that does not change."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -57,7 +57,7 @@ class _Means:
         self.classes = classes
         self.sums: dict[str | None, NDArray[np.float64]] = {}
 
-    def add(self, authors: pa.Array, proba: NDArray[np.float64]) -> None:
+    def add(self, authors: pa.Array, proba: NDArray[np.floating[Any]]) -> None:
         encoded = authors.dictionary_encode(null_encoding="encode")
         sums = np.zeros((len(encoded.dictionary), 1 + len(self.classes)))
         np.add.at(sums, encoded.indices.to_numpy(), np.column_stack([np.ones(len(proba)), proba]))

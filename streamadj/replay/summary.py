@@ -40,13 +40,14 @@ def summarise(run: Run) -> list[str]:
     status = run.status
     sections = [
         _opening(run),
+        # The lists can be long, so they come first, and leave the scores on the screen.
+        _events("Shifts", run.of_kind("shift"), always=bool(status.confounders)),
+        _retunes(run.of_kind("retune")),
+        _events("Drifts of the error rate", run.of_kind("drift")),
         _scores("Each message scored before its label was seen", status.scores, run.settings.strategy),
         _scores("Held-out authors, never learned from", status.holdout, run.settings.strategy),
         _lately(run),
         *map(_confounder, status.confounders),
-        _events("Shifts", run.of_kind("shift"), always=bool(status.confounders)),
-        _events("Re-tunes", run.of_kind("retune"), always=bool(status.confounders)),
-        _events("Drifts of the error rate", run.of_kind("drift")),
         _labels(run),
         _selection(status.selection),
         skipped_rows(run.skipped),
@@ -72,8 +73,7 @@ def describe(event: Event) -> str:
         change = f"{_number(event['r_before'], '+.2f')} -> {_number(event['r_after'], '+.2f')}"
         return f"{when}  {_r(event['confounder'], event['r_of'])} {change}, seen in the {event['source']}"
     if event["kind"] == "retune":
-        before, after = _strength(event["v_before"]), _strength(event["v_after"])
-        return f"{when}  v stays {after}" if before == after else f"{when}  v {before} -> {after}"
+        return f"{when}  v {event['v_before']:g} -> {event['v_after']:g}"
     return f"{when}  {event['error_before']:.3f} -> {event['error_after']:.3f}"
 
 
@@ -140,6 +140,16 @@ def _events(title: str, events: list[Event], always: bool = False) -> list[str]:
     return [f"{title}: {len(events)}", *(f"  {describe(event)}" for event in events)] if events or always else []
 
 
+def _retunes(events: list[Event]) -> Iterator[str]:
+    if events:
+        yield f"Re-tunes: {len(events)}"
+    yield from (f"  {describe(event)}" for event in events if event["v_before"] != event["v_after"])
+    if kept := [
+        (event["time"] or f"{event['messages']}")[:10] for event in events if event["v_before"] == event["v_after"]
+    ]:
+        yield from paragraph(f"v was kept {'on' if events[0]['time'] else 'at message'} {', '.join(kept)}", "  ")
+
+
 def _labels(run: Run) -> list[str]:
     counts = [(getattr(run.status.waiting, field), text) for field, text in _WAITING.items()]
     counts += [(getattr(run.status.counts, field), text) for field, text in _COUNTS.items()]
@@ -194,10 +204,6 @@ def _notes(run: Run) -> Iterator[str]:
 
 def _r(confounder: str, pair: Sequence[str]) -> str:
     return f"r({pair[0]}, {confounder}={pair[1]})"
-
-
-def _strength(v: object) -> str:
-    return f"{v:g}" if isinstance(v, int | float) else str(v)
 
 
 def _number(value: float | None, form: str = ".3f") -> str:

@@ -1,0 +1,56 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def model(cli, folder):
+    cli("replay in.jsonl --confounder governing --save m.sadj")
+
+
+def lines(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def test_it_needs_only_text_and_changes_nothing(cli):
+    before = Path("m.sadj").read_bytes()
+    Path("new.csv").write_text("text\nfarms forestry livestock\nports shipping trade\nfarms forestry livestock\n")
+    first, second, third = lines(cli("predict m.sadj new.csv"))
+    assert (first["label"], second["label"]) == ("Upland", "Harbour")
+    assert first["proba"] == third["proba"]
+    assert Path("m.sadj").read_bytes() == before
+
+
+def test_file_order_and_running_numbers_across_files(cli):
+    Path("a.csv").write_text("time,text\n2020-01-02,farms\n2020-01-01,ports\nsoon,x\n")
+    Path("b.csv").write_text("time,text\n2019-01-01,farms\n")
+    result = cli("predict m.sadj b.csv a.csv --keep text")
+    assert [(p["id"], p["text"]) for p in lines(result)] == [("0", "farms"), ("1", "ports"), ("2", "farms")]
+    assert "a.csv, line 4" in result.stderr
+
+
+def test_late_labels_are_passed_over(cli, write):
+    write("late.jsonl", [{"id": 1, "text": "farms"}, {"id": 1, "label": "Harbour"}])
+    result = cli("predict m.sadj late.jsonl")
+    assert (len(lines(result)), result.stderr) == (1, "")
+
+
+def test_by_author_is_the_mean_of_each_authors_predictions(cli, speeches):
+    each = lines(cli("predict m.sadj in.jsonl --keep author"))
+    means = lines(cli("predict m.sadj in.jsonl --by author"))
+    assert sorted(mean["author"] for mean in means) == sorted({speech["author"] for speech in speeches})
+    for mean in means:
+        own = [p["proba"]["Upland"] for p in each if p["author"] == mean["author"]]
+        assert (mean["messages"], mean["proba"]["Upland"]) == (len(own), pytest.approx(np.mean(own), abs=1e-4))
+        assert mean["label"] == ("Upland" if np.mean(own) > 0.5 else "Harbour")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [("--by author", "no column 'author'"), ("--predictions m.sadj", "would overwrite"), ("--text body", "'body'")],
+)
+def test_refusals(cli, flags, message):
+    Path("new.csv").write_text("text\nfarms\n")
+    assert message in cli(f"predict m.sadj new.csv {flags}", 1).stderr

@@ -1,0 +1,79 @@
+"""What shows only in a process of its own: pipes, signals, terminals and what gets imported."""
+
+import json
+import os
+import pty
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+from streamadj.engine import Engine
+
+PROGRAM = [sys.executable, "-c", "from streamadj.cli import main; main()"]
+REPLAY = [*PROGRAM, "replay", "--confounder", "governing", "--table-mb", "1"]
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+
+
+def test_a_slow_pipe_is_answered_at_once_and_saved_on_sigterm(speeches):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    flags = ["-", "--predictions", "-", "--save", "m.sadj", "--metrics", str(port)]
+    with subprocess.Popen([*REPLAY, *flags], **PIPES) as process:
+        for speech in speeches[:3]:
+            print(json.dumps(speech), file=process.stdin, flush=True)
+            assert json.loads(process.stdout.readline())["id"] == speech["id"]
+        with urlopen(f"http://127.0.0.1:{port}/metrics") as page:
+            assert b"streamadj_messages_total" in page.read()
+        process.terminate()
+        assert process.wait() == 128 + signal.SIGTERM
+        assert "Interrupted after 3 records" in process.stderr.read()
+    assert Engine.load("m.sadj").status().counts.messages == 3
+
+
+def test_ctrl_c_leaves_whole_lines_and_the_model_that_made_them():
+    Path("long.csv").write_text("text,label,governing\n" + "farms,R,a\nports,D,b\n" * 200_000)
+    with subprocess.Popen([*REPLAY, "long.csv", "--predictions", "-", "--save", "m.sadj"], **PIPES) as process:
+        first = process.stdout.readline()  # The full pipe now holds the run back, in the middle of a write.
+        process.send_signal(signal.SIGINT)
+        lines = [first, *process.stdout]
+        assert process.wait() == 128 + signal.SIGINT
+    assert lines[-1].endswith("}\n")
+    assert len(lines) == Engine.load("m.sadj").status().counts.messages < 400_000
+
+
+def test_progress_shows_on_a_terminal():
+    screen, terminal = pty.openpty()
+    shown = b""
+    with subprocess.Popen(
+        [*REPLAY, "in.jsonl"], stderr=terminal, stdout=subprocess.DEVNULL, env=os.environ | {"TERM": "xterm"}
+    ):
+        os.close(terminal)
+        with open(screen, "rb", buffering=0) as reader, suppress(OSError):
+            while more := reader.read(4096):
+                shown += more
+    assert b"3,000 of 3,000 records" in shown
+
+
+@pytest.mark.parametrize(
+    ("words", "unwanted"),
+    [
+        (["replay", "--help"], {"numpy", "pyarrow", "rich"}),
+        ([*REPLAY[3:], "in.jsonl"], {"pandas", "rich", "matplotlib"}),
+    ],
+)
+def test_nothing_slow_is_imported_without_need(words, unwanted):
+    script = "import sys; from streamadj.cli import main; main(standalone_mode=False); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True, check=True)
+    assert not unwanted & set(done.stdout.splitlines()[-1].split())
+    assert done.stderr == ""
+
+
+def test_redirected_input_is_an_input_too():
+    with open("in.jsonl") as records:
+        done = subprocess.run([*REPLAY, "-", "--events", "in.jsonl"], stdin=records, capture_output=True, text=True)
+    assert "would overwrite standard input" in done.stderr
