@@ -13,6 +13,7 @@ from streamadj.cli.kafka import COMMANDS as KAFKA_COMMANDS
 from streamadj.cli.predict import predict
 from streamadj.cli.replay import replay
 from streamadj.cli.selection import selection
+from streamadj.cli.text_experiments import COMMANDS as TEXT_EXPERIMENTS
 from streamadj.errors import StreamadjError
 
 
@@ -36,6 +37,8 @@ def main() -> None:
 
 main.add_command(corpus)
 main.add_command(experiment)
+for command in TEXT_EXPERIMENTS:
+    experiment.add_command(command)
 main.add_command(explain)
 for command in KAFKA_COMMANDS:
     main.add_command(command)
