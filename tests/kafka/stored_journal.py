@@ -25,7 +25,7 @@ FOLDER = Path(__file__).with_name("journals")
 SETTINGS = {
     "name": "stored",
     "columns": {"label": "party", "confounders": ["governing"], "keep": ["author"]},
-    "model": {"table_mb": 0.1, "waiting_mb": 1},
+    "model": {"table_mb": 0.125, "waiting_mb": 1},
 }
 
 

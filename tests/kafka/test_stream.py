@@ -296,11 +296,12 @@ def test_a_batch_with_a_record_that_is_refused_commits_nothing(deploy):
     deployment.create({events: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}}})
     deployment.send(speeches(600))
     assert "a topic refuses a record" in deployment.cli("consume").output
-    assert deployment.status()["model"]["messages"] < 500  # The first event is due then.
+    assert deployment.status()["model"]["messages"] < 500  # A window event is due then.
     deployment.admin.alter_configs([ConfigResource("TOPIC", events, {"cleanup.policy": "delete"})])
     deployment.start()
     deployment.settle()
-    assert (len(by_id(deployment.read("predictions"))), len(deployment.read("events"))) == (600, 1)
+    assert len(by_id(deployment.read("predictions"))) == 600
+    assert len(deployment.read("events")) == len(deployment.undisturbed(speeches(600))[1].events)
 
 
 def test_topics_that_cannot_serve_are_named(deploy):
