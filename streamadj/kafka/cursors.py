@@ -22,7 +22,7 @@ def read_cursors(cluster: Cluster, config: Config, shards: range, *, settled: bo
     """A position for each shard. Unless ``settled``, transactions that are open now are waited for."""
     found: dict[int, int] = {}
     with closing(Log(cluster, config.topic("cursors"))) as log:
-        for record in log.backwards(log.end(settled=settled)):
+        for record in log.backwards(settled=settled):
             cursors = unpack(record.value, Cursors)
             for shard, position in enumerate(cursors.positions, cursors.first_shard):
                 if shard in shards:

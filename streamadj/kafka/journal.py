@@ -162,7 +162,7 @@ class Decoder:
 
 
 def latest_head(log: Log) -> Head:
-    for record in log.backwards(log.end()):
+    for record in log.backwards():
         if kind_of(record.key) is Head:
             return unpack(record.value, Head)
     if log.beginning() > 0:

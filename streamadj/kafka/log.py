@@ -3,9 +3,11 @@
 import logging
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 from kafka import TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
+from kafka.errors import OffsetOutOfRangeError
 
 from streamadj.kafka.cluster import TRANSIENT, Cluster
 
@@ -41,6 +43,7 @@ class Log:
         """Some records from an offset on, and the offset that follows them."""
         if start != self._next:
             self._consumer.seek(self._partition, start)
+        self._next = None  # It stays unknown if the poll fails.
         records = self._consumer.poll(seconds * 1000, most).get(self._partition, [])
         self._next = following = int(self._consumer.position(self._partition, 0))
         return records, following
@@ -57,9 +60,15 @@ class Log:
             elif time.monotonic() - moved > self.cluster.patience:
                 raise TimeoutError(f"{self.topic} gives nothing at offset {start}")
 
-    def backwards(self, end: int) -> Iterator[ConsumerRecord]:
-        """The records before an offset, the newest first."""
-        beginning, span = self.beginning(), 8
+    def backwards(self, *, settled: bool = True) -> Iterator[ConsumerRecord]:
+        """The records up to `end`, the newest first. Where trimming overtakes it, it begins again."""
+        while True:
+            with suppress(OffsetOutOfRangeError):
+                yield from self._backwards(self.beginning(), self.end(settled=settled))
+                return
+
+    def _backwards(self, beginning: int, end: int) -> Iterator[ConsumerRecord]:
+        span = 8
         while end > beginning:
             start = max(beginning, end - span)
             yield from reversed(list(self.read(start, end)))
