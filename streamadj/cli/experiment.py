@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
+    from streamadj.io.files import Paths
     from streamadj.report.page import Page
 
 Command = Callable[..., Any]
@@ -30,7 +31,7 @@ def run_options(command: Command) -> Command:
     return command
 
 
-def make_folder(out: Path, inputs: Sequence[Path], named: Sequence[str | Path] = ()) -> None:
+def make_folder(out: Path, inputs: Sequence[Path], named: "Paths" = ()) -> None:
     """Refuse before the long run a folder that cannot be written, or where the results would replace an input."""
     from streamadj.io.outputs import check_outputs
 

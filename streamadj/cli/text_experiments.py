@@ -60,6 +60,7 @@ def _command(name: str, about: str, *own_options: Decorator, samples: int = 5) -
         methods: tuple[str, ...],
         samples: int,
         penalty: float,
+        table_mb: float,
         out: Path,
         seed: int,
         jobs: int | None,
@@ -72,7 +73,7 @@ def _command(name: str, about: str, *own_options: Decorator, samples: int = 5) -
         from streamadj.replay.terminal import echo
 
         make_folder(out, [*source.files, *keyword_files()], source.paths)
-        data, engine_settings, facts = prepare(source, settings, dict(contrasts), per_author)
+        data, engine_settings, facts = prepare(source, settings | {"table_mb": table_mb}, dict(contrasts), per_author)
         if source.skipped:
             echo(list(skipped_rows(source.skipped)), err=True)
         chosen = [method for method in METHODS if not methods or method in (*methods, BASELINE)]
@@ -121,7 +122,9 @@ def _command(name: str, about: str, *own_options: Decorator, samples: int = 5) -
             show_default=True,
             help="The batch methods' L2 penalty.",
         ),
-        some_model_options("keywords", "v", "candidates", "tradeoff", "pz", "pairs", "table_mb"),
+        some_model_options("keywords", "v", "candidates", "tradeoff", "pz", "pairs"),
+        # Less than a replay's: samples are small, and the table is copied for every test.
+        click.option("--table-mb", default=32.0, metavar="MB", show_default=True, help="Memory for word weights."),
     ]
     built: Command = command
     for option in reversed(options):

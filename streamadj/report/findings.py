@@ -41,14 +41,14 @@ def _accuracy(status: Status, strategy: str) -> str:
     model, plain = status.scores.model, status.scores.plain
     if model.accuracy is None or plain.accuracy is None:
         return f"None of the {status.counts.messages:,} messages was scored and then labelled, so accuracy is unknown."
-    right = f"right about {percent(model.accuracy)} of {model.n:,} messages, each scored before its label came"
+    right = f"right on {percent(model.accuracy)} of {model.n:,} labelled messages"
     if strategy == "plain" or not status.confounders:
         return f"The model, which adjusts for nothing, was {right}."
     gain = model.accuracy - plain.accuracy
     if abs(gain) < _NEGLIGIBLE:
         return f"Adjustment made next to no difference overall: the model was {right}."
     effect = f"Adjustment {'gained' if gain > 0 else 'cost'} {100 * abs(gain):.1f} points"
-    return f"{effect}: the model was {right}, where a plain one managed {percent(plain.accuracy)}."
+    return f"{effect}: the model was {right}, and a plain model on {percent(plain.accuracy)}."
 
 
 def _confounder(confounder: Confounder, events: Sequence[Event]) -> Iterator[str]:

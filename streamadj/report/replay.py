@@ -72,7 +72,7 @@ def _along_the_stream(status: Status, strategy: str, timeline: Timeline) -> Iter
             pair = f"a class and a value of {confounder.name}, for the pair that each window names in the events"
         text = f"Pearson's r between {pair}. The estimate from text does not wait for labels."
         yield Section(f"The label's tie to {confounder.name}", text, [timeline.correlation(confounder.name)])
-    text = "Drawn when the labels arrive, so a late label shows an earlier moment's accuracy."
+    text = "A message is scored before its label is seen, and counts here when the label comes, however late that is."
     yield Section("Accuracy along the stream", text, [timeline.accuracy(strategy)])
 
 
@@ -100,7 +100,7 @@ def _words(engine: Engine) -> list[Section]:
     losers = [int(np.argmax(word.plain - word.adjusted)) for word in changed]
     weights = np.array([(word.plain[own], word.adjusted[own]) for word, own in zip(changed, losers, strict=True)])
     reach = np.abs(weights).max() or 1
-    rows = [
+    rows: list[list[str | Value]] = [
         [word.word, engine.classes[own], *(Value(signed(weight), bar=weight / reach) for weight in pair)]
         for word, own, pair in zip(changed, losers, weights, strict=True)
     ]
@@ -124,7 +124,9 @@ def _describe(event: Event) -> tuple[str, str]:
         what = f"Shift, seen in the {event['source']}: r({label}, {event['confounder']} = {value})"
         return what, f"{signed(event['r_before'])} → {signed(event['r_after'])}"
     if event["kind"] == "retune":
-        return "Re-tune of v, the adjustment's strength", f"{event['v_before']:g} → {event['v_after']:g}"
+        before, after = event["v_before"], event["v_after"]
+        change = f"stays {after:g}" if before == after else f"{before:g} → {after:g}"
+        return "Re-tune of v, the adjustment's strength", change
     return "Drift in the error rate", f"{percent(event['error_before'])} → {percent(event['error_after'])}"
 
 

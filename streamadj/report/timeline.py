@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, PercentFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from streamadj.report.canvas import BLUE, GREEN, INK, ORANGE, PURPLE, SOFT, canvas
 from streamadj.report.page import Chart
@@ -39,7 +40,7 @@ class Timeline:
                 shifts = self.of("shift", confounder=confounder, source=source)
                 self._marks(axes, shifts, f"Shift seen in {source}", colour)
             self._retunes(axes, self.of("retune"))
-            self._finish(axes, "r(y,z)")
+            self._finish(drawing.figure, "r(y,z)")
             return drawing.chart(f"The correlation between the label and {confounder} along the stream")
 
     def accuracy(self, strategy: str) -> Chart:
@@ -53,8 +54,8 @@ class Timeline:
                 axes, windows, "estimated_accuracy", "Estimated without labels", BLUE, linestyle=":", linewidth=1
             )
             self._marks(axes, self.of("drift"), "Error rate drifted", SOFT)
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
-            self._finish(axes, "Recent accuracy")
+            axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+            self._finish(drawing.figure, "Recent accuracy")
             return drawing.chart("Recent accuracy along the stream, beside the plain model's")
 
     def _place(self, event: Event) -> Any:
@@ -86,7 +87,11 @@ class Timeline:
                     places, [1.04] * len(places), "v", markerfacecolor=fill, label=name, zorder=3 + changed, **top
                 )
 
-    def _finish(self, axes: Axes, label: str) -> None:
+    def _finish(self, figure: Figure, label: str) -> None:
+        (axes,) = figure.axes
+        # Fixed margins put one moment at the same place in every chart of the page.
+        figure.set_layout_engine(None)
+        figure.subplots_adjust(left=0.07, right=0.99, top=0.9, bottom=0.22 if self.timed else 0.28)
         axes.set_ylabel(label)
         start, end = (self._place(event) for event in (self.events[0], self.events[-1]))
         if start < end:
@@ -95,4 +100,4 @@ class Timeline:
             axes.set_xlabel("Messages")
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         if handles := axes.get_legend_handles_labels()[0]:
-            axes.figure.legend(loc="outside lower center", ncols=len(handles))
+            figure.legend(loc="lower center", ncols=len(handles), borderaxespad=0)

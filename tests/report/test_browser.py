@@ -1,0 +1,55 @@
+import json
+
+from click.testing import CliRunner
+
+from streamadj.cli import main
+from streamadj.replay.parliament import generate
+from streamadj.report.replay import write_replay_report
+
+MARKUP = "</svg></title><img src=x onerror=document.title='run'>$\\frac{$ \"東京\" {{7*7}}"
+
+
+def with_markup(rows):
+    names = {"Upland": MARKUP, "opposition": "<script>document.title='run'</script>"}
+    return [
+        {name: names.get(value, value) for name, value in row.items()} | {MARKUP + "z": len(row["text"]) % 2}
+        for row in rows
+    ]
+
+
+def test_the_replay_report_shows_its_finding_and_charts(replay, show, tmp_path):
+    engine, events = replay(generate(6000), label_delay=14 * 86_400)
+    write_replay_report(tmp_path / "report.html", engine, events, note="Generated.")
+    page = show(tmp_path / "report.html")
+
+    scores = engine.status().scores
+    finding = page.locator(".findings p").first.inner_text()
+    assert finding.startswith("Adjustment gained")
+    assert f"{scores.model.accuracy:.1%}" in finding
+    assert f"{scores.plain.accuracy:.1%}" in finding
+    correlation, accuracy = page.locator("figure").all()
+    for name in ("From labels", "From text", "Shift seen in labels", "Shift seen in text"):
+        assert correlation.get_by_text(name, exact=True).is_visible()
+    assert accuracy.get_by_text("plain", exact=True).is_visible()
+    assert accuracy.bounding_box()["height"] > 200
+    cells = page.locator("section", has_text="Accuracy in each cell").locator("tbody tr")
+    assert cells.count() == 4
+    for width in (1280, 360):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_markup_in_the_data_stays_text(replay, show, tmp_path):
+    rows, confounders = with_markup(generate(2000)), ["governing", MARKUP + "z"]
+    write_replay_report(tmp_path / "replay.html", *replay(rows, confounders=confounders), note=MARKUP)
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    flags = ["--label", "party", "--method", "BA", "--samples", "1", "--size", "200", "--out", str(tmp_path)]
+    flags += [f"--confounder={name}" for name in confounders]
+    assert CliRunner().invoke(main, ["experiment", "inject", str(tmp_path / "a.jsonl"), *flags]).exit_code == 0
+
+    for name in ("replay.html", "report.html"):
+        page = show(tmp_path / name)
+        assert page.locator("img, script").count() == 0
+        assert page.title() != "run"
+        assert MARKUP in page.locator("main").inner_text()
+    assert MARKUP[:20] in page.locator("svg").first.text_content()
