@@ -15,7 +15,9 @@ ENV PATH=/opt/streamadj/bin:$PATH \
 USER 10001
 WORKDIR /home/streamadj
 # Compiles the kernels into the image. On another kind of processor they are compiled again at the first start.
-RUN printf 'text,label,z\none,a,x\ntwo,b,y\n' > warm.csv && streamadj replay warm.csv --confounder z && rm warm.csv
+RUN printf 'text,label,z\none,a,x\ntwo,b,y\n' > warm.csv \
+    && streamadj replay warm.csv --confounder z --save warm.sadj \
+    && rm warm.csv warm.sadj
 EXPOSE 9464
 ENTRYPOINT ["streamadj"]
 CMD ["consume", "--config", "/etc/streamadj/streamadj.toml"]

@@ -62,6 +62,7 @@ spec:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 20
             timeoutSeconds: 10
+            failureThreshold: 9 # On a new kind of processor, the first start stands still to compile.
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
