@@ -1,7 +1,5 @@
 """The batch form, as a scikit-learn estimator."""
 
-from collections.abc import Iterator
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -10,23 +8,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from streamadj.errors import StreamadjError
-from streamadj.mixtures.gaussians import (
-    CLASS_STEPS,
-    Floats,
-    Indices,
-    Mixture,
-    affordable,
-    moments_of,
-    of_classes,
-    refine,
-    split,
-)
+from streamadj.mixtures.gaussians import CLASS_STEPS, Floats, Indices, Mixture, grown, moments_of, of_classes, refine
 from streamadj.mixtures.options import Options, Population, check_magnitudes, check_sizes, deviations
 from streamadj.mixtures.weights import fit_chances, lemma_weights
 from streamadj.records.missing import is_missing
 
 UNLABELLED = -1
-STEPS_PER_SPLIT = 20
 
 
 class MixtureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -89,9 +76,10 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._mean, self._deviation = units(raw)
         rows, selected = standardised(raw, self._mean, self._deviation), labels != UNLABELLED
         share, ridge = selected.mean(), np.full(rows.shape[1], options.smoothing)
+        pooled = grown(rows[selected], len(self.classes_), options.components, ridge)
 
         def fitted(weights: Floats) -> Mixture:
-            return fit_classes(rows[selected], labels[selected], weights, options.components, ridge)
+            return fit_classes(pooled, rows[selected], labels[selected], weights, ridge)
 
         weights = ones = np.ones(selected.sum())
         if options.weighted:
@@ -148,23 +136,12 @@ def standardised(rows: Floats, mean: Floats, deviation: Floats) -> Floats:
     return np.nan_to_num((rows - mean) / deviation)
 
 
-def growing_classes(rows: Floats, labels: Indices, weights: Floats, ridge: Floats) -> Iterator[Mixture]:
-    """The mixtures of all classes with 1, 2, 3... components each, for as far as the rows go."""
-    ones = np.ones(len(rows))
-    pooled, classes = moments_of(rows, ones[:, None]), range(labels.max() + 1)
-    while True:
-        moments = [pooled for _ in classes]
-        for _ in range(CLASS_STEPS):
-            moments = [refine(moments[y], rows[labels == y], weights[labels == y], ridge) for y in classes]
-        yield of_classes(moments, ridge)
-        if len(pooled) < affordable(len(rows) / len(classes), len(ridge)):
-            _, pooled = split(pooled, ridge)
-            for _ in range(STEPS_PER_SPLIT):
-                pooled = refine(pooled, rows, ones, ridge)
-
-
-def fit_classes(rows: Floats, labels: Indices, weights: Floats, components: int, ridge: Floats) -> Mixture:
-    return next(islice(growing_classes(rows, labels, weights, ridge), components - 1, None))
+def fit_classes(pooled: Floats, rows: Floats, labels: Indices, weights: Floats, ridge: Floats) -> Mixture:
+    """The mixture of each class's weighted rows, starting from the moments of all."""
+    moments = [pooled for _ in range(labels.max() + 1)]
+    for _ in range(CLASS_STEPS):
+        moments = [refine(each, rows[labels == y], weights[labels == y], ridge) for y, each in enumerate(moments)]
+    return of_classes(moments, ridge)
 
 
 def shift(mixture: Mixture, rows: Floats, inertia: float, steps: int, ridge: Floats) -> Mixture:

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array
 
 from streamadj.errors import StreamadjError
-from streamadj.mixtures.batch import UNLABELLED, MixtureClassifier, encode, growing_classes, shift, standardised, units
-from streamadj.mixtures.gaussians import Mixture
+from streamadj.mixtures.batch import UNLABELLED, MixtureClassifier, encode, fit_classes, shift, standardised, units
+from streamadj.mixtures.gaussians import Mixture, growing
 from streamadj.mixtures.options import Options
 from streamadj.mixtures.weights import fit_chances, lemma_weights
 
@@ -53,7 +53,7 @@ def choose_settings(
     kept = {name: value for name, value in (("components", components), ("inertia", inertia)) if value is not None}
     options = Options.parse(MixtureClassifier().get_params() | kept)
     raw = check_array(X, dtype=float, ensure_all_finite="allow-nan")
-    _, labels = encode(raw, y)
+    classes, labels = encode(raw, y)
     order = np.random.default_rng(seed).permutation(len(raw))
     rows, labels = standardised(raw, *units(raw))[order], labels[order]
     selected = labels != UNLABELLED
@@ -68,13 +68,15 @@ def choose_settings(
         hits = (m.posterior(rows[out]).argmax(axis=1) == labels[out] for m, out in zip(mixtures, folds, strict=True))
         return float(sum(weights[out] @ hit for hit, out in zip(hits, folds, strict=True)) / weights.sum())
 
-    fits = {}
+    fits: dict[tuple[int, float], list[Mixture]] = {}
     for smoothing in SMOOTHINGS:
         ridge = np.full(rows.shape[1], smoothing)
-        grown = [growing_classes(rows[~out], labels[~out], np.ones((~out).sum()), ridge) for out in folds]
-        for size, mixtures in enumerate(islice(zip(*grown, strict=True), components or MOST_COMPONENTS), start=1):
-            if components in (None, size):
-                fits[size, smoothing] = list(mixtures)
+        for out in folds:
+            sizes = islice(growing(rows[~out], len(classes), ridge), components or MOST_COMPONENTS)
+            for size, pooled in enumerate(sizes, start=1):
+                if components in (None, size):
+                    mixture = fit_classes(pooled, rows[~out], labels[~out], np.ones((~out).sum()), ridge)
+                    fits.setdefault((size, smoothing), []).append(mixture)
     scores = {key: accuracy(mixtures) for key, mixtures in fits.items()}
     good = [key for key, score in scores.items() if score >= max(scores.values()) - TOLERANCE / 2]
     components, smoothing = min(good, key=lambda key: (-key[1], key[0]))

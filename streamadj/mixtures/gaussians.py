@@ -4,9 +4,10 @@ Rows are summed up in *moments*: for each component, Σ r·[1, x]·[1, x]ᵀ ove
 add and fade like counts, so the batch and the streaming form share every step.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 ROWS_PER_DIMENSION = 5
+STEPS_PER_SPLIT = 20
 CLASS_STEPS = 4
 """The steps of EM by which each class's mixture leaves the one that is grown on all labelled rows, unweighted.
 
@@ -98,8 +100,8 @@ def one_class(moments: Floats, ridge: Floats) -> Mixture:
     return Mixture.fit(moments, np.zeros(len(moments), dtype=np.intp), ridge)
 
 
-def split(moments: Floats, ridge: Floats) -> tuple[int, Floats]:
-    """The most spread out component, and the moments with it halved across its longest axis, in units of the ridge.
+def split(moments: Floats, ridge: Floats) -> Floats:
+    """One component more: the most spread out is halved across its longest axis, in units of the ridge.
 
     Growing a mixture this way needs no seed, and takes the batch and the streaming form toward the same optimum.
     """
@@ -108,18 +110,9 @@ def split(moments: Floats, ridge: Floats) -> tuple[int, Floats]:
     k = int((mixture.weights * variances[:, -1]).argmax())
     # The mean of half a Gaussian lies √(2/π) deviations from the middle. The ridge itself adds 1 to each variance.
     offset = np.sqrt(2 / np.pi * max(variances[k, -1] - 1, 0)) * axes[k, :, -1] * scale
-    change = np.outer(moments[k, 0], [0, *offset]) / 2
-    halves = halved(moments, k)
-    halves[k] += change + change.T
-    halves[-1] -= change + change.T
-    return k, halves
-
-
-def halved(moments: Floats, k: int) -> Floats:
-    """The moments with half of component k given to a new, last one."""
-    halves = np.concatenate([moments, moments[..., [k], :, :]], axis=-3)
-    halves[..., [k, -1], :, :] /= 2
-    return halves
+    change = np.outer(moments[k, 0], [0, *offset])
+    change += change.T
+    return np.concatenate([np.delete(moments, k, axis=0), [(moments[k] + change) / 2, (moments[k] - change) / 2]])
 
 
 def refine(moments: Floats, rows: Floats, weights: Floats, ridge: Floats) -> Floats:
@@ -127,9 +120,20 @@ def refine(moments: Floats, rows: Floats, weights: Floats, ridge: Floats) -> Flo
     return moments_of(rows, one_class(moments, ridge).responsibilities(rows) * weights[:, None])
 
 
-def affordable(rows: float, features: int) -> int:
-    """The most components that so many rows for each class can support."""
-    return max(int(rows) // (ROWS_PER_DIMENSION * (features + 1)), 1) if features else 1
+def growing(rows: Floats, classes: int, ridge: Floats) -> Iterator[Floats]:
+    """The moments of all the rows in 1, 2, 3... components, for as far as so many rows a class can support them."""
+    ones, most = np.ones(len(rows)), len(rows) // (classes * ROWS_PER_DIMENSION * (len(ridge) + 1))
+    moments = moments_of(rows, ones[:, None])
+    while True:
+        yield moments
+        if len(moments) < most and len(ridge):
+            moments = split(moments, ridge)
+            for _ in range(STEPS_PER_SPLIT):
+                moments = refine(moments, rows, ones, ridge)
+
+
+def grown(rows: Floats, classes: int, components: int, ridge: Floats) -> Floats:
+    return next(islice(growing(rows, classes, ridge), components - 1, None))
 
 
 def of_classes(moments: Sequence[Floats], ridge: Floats) -> Mixture:

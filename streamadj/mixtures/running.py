@@ -1,24 +1,15 @@
-"""Online EM on blocks of rows. It keeps fading moments and no rows, so its size does not depend on the stream's."""
+"""Online EM on blocks of rows. Past its warm-up it keeps fading moments and no rows."""
 
 import numpy as np
 
 from streamadj.mixtures.batch import UNLABELLED
-from streamadj.mixtures.gaussians import (
-    CLASS_STEPS,
-    Floats,
-    Indices,
-    Mixture,
-    affordable,
-    halved,
-    moments_of,
-    of_classes,
-    refine,
-    split,
-)
+from streamadj.mixtures.gaussians import CLASS_STEPS, Floats, Indices, Mixture, grown, moments_of, of_classes, refine
 from streamadj.mixtures.options import Options, deviations
 from streamadj.mixtures.weights import Flags, RunningLogistic, lemma_weights
 
 MAX_BLOCK = 100
+WARM_UP = 5000
+"""The most rows, labelled and unlabelled each, that are kept to find the components."""
 RECENT = 0.2
 """A young stream's moments reach back over this share of it, as older ones were taken under a worse model."""
 
@@ -75,10 +66,9 @@ class RunningUnits:
 class RunningClasses:
     """A mixture for each class. Each fades by its own rows, so that a rare class is not forgotten."""
 
-    def __init__(self, options: Options) -> None:
-        self.options = options
-        self.pooled = np.zeros((1, 1, 1))
-        self.moments = np.zeros((0, CLASS_STEPS, 1, 1, 1))
+    def __init__(self, pooled: Floats, options: Options) -> None:
+        self.pooled, self.options = pooled, options
+        self.moments = np.zeros((0, CLASS_STEPS, *pooled.shape))
         """By class, step of EM and component. Each step's are taken under the parameters of the step before."""
         self.seen, self.priors = np.zeros((2, 0))
 
@@ -86,7 +76,8 @@ class RunningClasses:
         self._make_room(labels.max(initial=UNLABELLED) + 1, ridge)
         memory, seen = self.options.memory, self.seen.sum()
         keep = fading(len(rows), seen, memory)
-        self.pooled = keep * self.pooled + refine(self.pooled, rows, np.ones(len(rows)), ridge)
+        if seen:
+            self.pooled = keep * self.pooled + refine(self.pooled, rows, np.ones(len(rows)), ridge)
         self.priors = keep * self.priors + np.bincount(labels, weights, minlength=len(self.seen))
         for y in np.unique(labels):
             own, before = labels == y, self.pooled
@@ -105,9 +96,6 @@ class RunningClasses:
         if (new := classes - len(self.seen)) > 0:
             self.moments = np.concatenate([self.moments, np.zeros((new, *self.moments.shape[1:]))])
             self.seen, self.priors = np.pad(self.seen, (0, new)), np.pad(self.priors, (0, new))
-        if len(self.pooled) < min(self.options.components, affordable(self.seen.mean(), len(ridge))):
-            k, self.pooled = split(self.pooled, ridge)
-            self.moments = halved(self.moments, k)
 
 
 class RunningShift:
@@ -130,6 +118,31 @@ class RunningShift:
         return mixture
 
 
+class WarmUp:
+    """The first rows. Components found among a few rows would stay in a poor optimum, so they are found afresh."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.due = size, 1
+        self.raw, self.labels, self.weights = np.zeros((0, 0)), np.zeros(0, dtype=np.intp), np.zeros(0)
+
+    def add(self, raw: Floats, labels: Indices, weights: Floats) -> bool:
+        """Keep a block, and say whether it is time to start afresh: the labelled rows have doubled, or are enough."""
+        earlier = np.pad(self.raw, [(0, 0), (0, raw.shape[1] - self.raw.shape[1])])
+        labels = np.concatenate([self.labels, labels])
+        selected = labels != UNLABELLED
+        kept = selected | ((~selected)[::-1].cumsum()[::-1] <= self.size)
+        self.raw, self.labels = np.concatenate([earlier, raw])[kept], labels[kept]
+        self.weights = np.concatenate([self.weights, weights])[kept]
+        if selected.sum() < min(self.due, self.size):
+            return False
+        self.due = 2 * selected.sum()
+        return True
+
+    @property
+    def over(self) -> bool:
+        return self.due >= 2 * self.size
+
+
 class RunningMixture:
     """The streaming form on arrays. Classes are numbered from 0 as they come, and features may be added at the end."""
 
@@ -138,7 +151,8 @@ class RunningMixture:
         self.units, self.chances = RunningUnits(), RunningLogistic()
         self.counts = np.zeros(2)
         """Of recent rows without a label, and with one."""
-        self.start, self.labelled = RunningClasses(options), RunningClasses(options)
+        self.warm_up: WarmUp | None = WarmUp(min(options.memory, WARM_UP))
+        self.start = self.labelled = RunningClasses(np.zeros((1, 1, 1)), options)
         self.shift: RunningShift | None = None
         self.mixture: Mixture | None = None
 
@@ -148,11 +162,17 @@ class RunningMixture:
 
     def learn(self, raw: Floats, labels: Indices) -> None:
         """Learn from a block of rows."""
-        options, selected = self.options, labels != UNLABELLED
-        weights = self.weigh(raw, selected)[selected]
-        if self.mixture is None and not selected.any():
+        options, weights = self.options, self.weigh(raw, labels != UNLABELLED)
+        ridge = options.smoothing * self.units.deviation**2
+        if (warm_up := self.warm_up) and warm_up.add(raw, labels, weights):
+            raw, labels, weights = warm_up.raw, warm_up.labels, warm_up.weights
+            pooled = grown(self.units.measured(raw[labels != UNLABELLED]), labels.max() + 1, options.components, ridge)
+            self.start, self.labelled = RunningClasses(pooled, options), RunningClasses(pooled, options)
+            self.shift, self.warm_up = None, None if warm_up.over else warm_up
+        elif self.mixture is None:
             return
-        rows, ridge = self.units.measured(raw), options.smoothing * self.units.deviation**2
+        rows, selected = self.units.measured(raw), labels != UNLABELLED
+        weights = weights[selected]
         self.mixture = labelled = start = self.start.learn(rows[selected], labels[selected], weights, ridge)
         if not options.shifted:
             return

@@ -95,7 +95,7 @@ def test_the_shift_may_start_from_lemma_2():
 def test_a_split_keeps_the_moments_and_parts_the_longest_axis():
     rows = np.random.default_rng(0).normal(size=(5000, 2)) * [1, 5] + 7
     whole, ridge = moments_of(rows, np.ones((5000, 1))), np.full(2, 0.01)
-    _, halves = split(whole, ridge)
+    halves = split(whole, ridge)
     assert halves.sum(axis=0) == pytest.approx(whole[0])
     assert np.sort(one_class(halves, ridge).means, axis=0) == pytest.approx(np.array([[7, 3], [7, 11]]), abs=0.15)
 
@@ -149,7 +149,7 @@ def test_a_missing_feature_counts_as_its_mean(form):
 
 
 def test_rivers_checks():
-    checks.check_estimator(StreamingMixtureClassifier(weighted=True, shifted=True, steps=1))
+    checks.check_estimator(StreamingMixtureClassifier(weighted=True, shifted=True, steps=1, memory=100))
 
 
 def test_memory_is_bounded_and_the_past_fades():
