@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from river import base, compose, linear_model
 
+from streamadj.engine.categories import category_key
 from streamadj.errors import StreamadjError
 from streamadj.limits import MAX_CLASSES, MAX_CONFOUNDERS, MAX_REPEATS, MAX_VALUES
 from streamadj.records.missing import is_missing
@@ -197,5 +198,5 @@ def _values(z: Any) -> dict[Hashable, Hashable]:
         if not isinstance(value, Hashable):
             raise StreamadjError(f"z must be a value or a dict of values by confounder, but it has {value!r}")
         if not is_missing(value):
-            values[name] = value.strip().casefold() if isinstance(value, str) else value
+            values[name] = category_key(str(value))
     return values

@@ -177,9 +177,9 @@ def test_confounders_and_values_may_be_missing_or_come_late(pz, memory):
         model.learn_one({"f": 1.0}, i % 2 == 0, z)
         assert sum(model.predict_proba_one({"f": 1.0}, z={"never": "seen"}).values()) == pytest.approx(1)
     assert {name: list(terms.codes) for name, terms in model._confounders.items()} == {
-        "a": [1, 2],
+        "a": ["1", "2"],
         "b": ["x", "y"],
-        "c": [1],
+        "c": ["1"],
     }
 
 
@@ -198,7 +198,7 @@ def test_without_z_it_is_the_classifier(missing):
 
 
 def test_spellings_of_a_value_are_one():
-    model = trained(Backdoor(Fixed()), (({}, True, z) for z in ["R", " r", 1, 1.0, "NA"]))
+    model = trained(Backdoor(Fixed()), (({}, True, z) for z in ["R", " r", 1, 1.0, "1", "NA"]))
     assert len(model._confounders["z"].codes) == 3
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamadj.engine.categories import category_key
 from streamadj.errors import StreamadjError
 from streamadj.limits import MAX_CLASSES, MAX_LEVELS
 from streamadj.mixtures.batch import UNLABELLED, standardised, units
@@ -56,32 +57,25 @@ class Rows:
 def categories(column: pa.ChunkedArray) -> tuple[list[str], Indices]:
     """The categories in order, as first spelled, and each row's number. R and r are one category, as are 1 and 1.0."""
     spellings = pc.unique(column).drop_null()
-    keys = [_key(spelling) for spelling in spellings.to_pylist()]
+    keys = [category_key(spelling) for spelling in spellings.to_pylist()]
     first = dict(reversed(list(zip(keys, spellings.to_pylist(), strict=True))))
     number = {key: i for i, key in enumerate(sorted(first))}
     codes = np.array([*(number[key] for key in keys), UNLABELLED])
     return [first[key] for key in number], codes[pc.index_in(column, spellings).fill_null(-1).to_numpy()]
 
 
-def _key(spelling: str) -> str:
-    try:
-        return repr(float(spelling) + 0).removesuffix(".0")
-    except ValueError:
-        return " ".join(spelling.casefold().split())
-
-
 def among(column: pa.ChunkedArray, *values: str) -> Flags:
     names, codes = categories(column)
-    return np.isin(codes, [i for i, name in enumerate(names) if _key(name) in map(_key, values)])
+    return np.isin(codes, [i for i, name in enumerate(names) if category_key(name) in map(category_key, values)])
 
 
 def flags(column: pa.ChunkedArray, name: str, value: str | None) -> Flags:
     """Where the column has that value or, without one, says yes. A blank says no."""
     names, _ = categories(column)
     shown = ", ".join(map(repr, names[:8]))
-    if value is not None and _key(value) not in map(_key, names):
+    if value is not None and category_key(value) not in map(category_key, names):
         raise StreamadjError(f"no row has {value!r} in the column {name!r}, which has {shown or 'only blanks'}")
-    if value is None and not set(map(_key, names)) <= {*_YES, *_NO}:
+    if value is None and not set(map(category_key, names)) <= {*_YES, *_NO}:
         raise StreamadjError(f"the column {name!r} has {shown}, not true and false; give --selected {name}=VALUE")
     return among(column, *(_YES if value is None else [value]))
 
