@@ -1,6 +1,7 @@
 """Groups of flags that several commands share. Each group reaches its command as one argument."""
 
 import functools
+import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -89,6 +90,8 @@ def _columns(**values: Any) -> Columns:
             )
     if values["text"] == "":
         raise StreamadjError("--text needs the name of a column")
+    if (label := values["label"] or "label") in (values["text"], *values.get("confounders", ())):
+        raise StreamadjError(f"the column {label!r} is the label, so it cannot also be the text or a confounder")
     given: dict[str, Any] = {part: name or None for part, name in values.items() if name not in (None, ())}
     return Columns(**given)
 
@@ -96,6 +99,8 @@ def _columns(**values: Any) -> Columns:
 def _source(
     files: Sequence[str], encoding: str, separator: str | None, quotes: bool, strict: bool, **values: Any
 ) -> Any:
+    # Arrow's own allocator holds on to about 100 MB more, and is no quicker here. It is chosen when Arrow loads.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from streamadj.io import Source
 
     optional = frozenset(part for part in ("id", "time", "author") if values[part] is None)

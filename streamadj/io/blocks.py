@@ -15,6 +15,7 @@ BLOCK_BYTES = 1 << 22
 """Large enough to hide the cost of a call, small enough that a few blocks in flight take little memory."""
 BLOCK_ROWS = 1 << 15
 OTHER_ENCODING = "name its encoding with --encoding, such as cp1252 or utf-16"
+OTHER_MEANING = "A column called id, time or author that means something else is ignored with, say, --time ''"
 
 _NAMES_SHOWN = 100
 

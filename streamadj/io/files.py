@@ -50,6 +50,8 @@ def find_files(paths: Paths) -> list[Path]:
     if STDIN in files:
         if len(files) > 1:
             raise StreamadjError("standard input (-) cannot be read together with files")
+        if sys.stdin is None:
+            raise StreamadjError("standard input is closed")
         return files
     unique: dict[tuple[int, int], Path] = {}
     for file in sorted(files, key=_natural):

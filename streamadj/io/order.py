@@ -79,15 +79,10 @@ def in_time_order(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]
     all that comes before the next piece's first row is final, and at most one piece of each run is left over.
     """
     with closing(Spool()) as pieces:
-        firsts: list[tuple[int, int, int]] = []
-        for run in _gathered(batches, _RUN_BYTES):
-            for piece in _cut(_sorted(run), _PIECE_BYTES):
-                firsts.append((piece[KEY][0].as_py(), piece[SERIAL][0].as_py(), len(firsts)))
-                pieces.add(piece)
-        firsts.sort()
+        firsts = sorted(_set_aside(batches, pieces))
         left: list[pa.RecordBatch] = []
         read = 0
-        for some in _gathered((pieces[index] for _, _, index in firsts), _RUN_BYTES // 2):
+        for some in _gathered((pieces[index] for _, _, index in firsts), _RUN_BYTES // 4):
             read += len(some)
             rows = _sorted(left + some)
             final = len(rows)
@@ -97,6 +92,14 @@ def in_time_order(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]
                 final = int(np.sum((keys < key) | ((keys == key) & (serials < serial))))
             yield from _cut(rows[:final], BLOCK_BYTES)
             left = [rows[final:]]
+
+
+def _set_aside(batches: Iterable[pa.RecordBatch], pieces: Spool) -> Iterator[tuple[int, int, int]]:
+    """Spool the pieces of sorted runs. Gives the first key and serial number of each, and its index."""
+    runs = map(_sorted, _gathered(batches, _RUN_BYTES))
+    for index, piece in enumerate(piece for run in runs for piece in _cut(run, _PIECE_BYTES)):
+        pieces.add(piece)
+        yield piece[KEY][0].as_py(), piece[SERIAL][0].as_py(), index
 
 
 def _gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:

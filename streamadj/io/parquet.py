@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from streamadj.errors import StreamadjError
-from streamadj.io.blocks import BLOCK_BYTES, BLOCK_ROWS, Block, positions
+from streamadj.io.blocks import BLOCK_BYTES, BLOCK_ROWS, OTHER_MEANING, Block, positions
 from streamadj.records.batch import KEPT, TIME
 from streamadj.records.parse import as_json
 
@@ -55,7 +55,7 @@ def _cell(column: pa.Array, part: str, name: str, bad: dict[int, str]) -> pa.Arr
     if column.null_count == len(column):
         return pa.nulls(len(column), pa.string())
     if part == "text" or pa.types.is_nested(kind):
-        raise StreamadjError(f"the column {name!r} holds {kind}, not text")
+        raise StreamadjError(f"the column {name!r} holds {kind}, not text. {OTHER_MEANING}")
     if pa.types.is_floating(kind):
         # pandas turns whole numbers into floats where one is missing: 7.0 is the id 7, and NaN is no value.
         column = column.cast(pa.float64())

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from streamadj.errors import StreamadjError
-from streamadj.io.blocks import Block, Dialect
+from streamadj.io.blocks import OTHER_MEANING, Block, Dialect
 from streamadj.io.files import STDIN, Paths, find_files, format_of, name_of, read_blocks
 from streamadj.io.headers import Header, require
 from streamadj.io.order import FILE, KEY, PLACE, SERIAL, Order, Spool, alike, in_time_order
 from streamadj.io.skipped import Skipped
-from streamadj.records.check import check, trimmed
+from streamadj.records.check import check, kind_of, trimmed
 from streamadj.records.columns import Columns
 from streamadj.records.parse import parse_dicts
 from streamadj.records.timestamps import NO_TIME, parse_times, plausible_formats
@@ -145,13 +145,14 @@ class Source:
             self._require(self._headers)
         if self.skipped and not serial:
             place, reason = self.skipped.examples[0]
-            raise StreamadjError(f"no row can be used. The first is {place}: {reason}")
+            remedy = f". {OTHER_MEANING}" if kind_of(reason) in ("bad time", "wrong type") else ""
+            raise StreamadjError(f"no row can be used. The first is {place}: {reason}{remedy}")
 
     def _skip(self, block: Block, header: Header) -> None:
         for row, reason in sorted(block.bad.items()):
             place = f"{header.file}, {header.unit} {block.places[row]}"
             if self.strict:
-                if reason.startswith("no text") and header.names and "text" not in header.parts:
+                if kind_of(reason) == "no text" and header.names and "text" not in header.parts:
                     raise header.lacks(self.columns.text, "name the right one with --text")
                 raise StreamadjError(f"{place}: {reason}")
             self.skipped.add(place, reason)

@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
+
 from streamadj.engine import Engine
 
 PROGRAM = [sys.executable, "-c", "from streamadj.cli import main; main()"]

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import random
 from pathlib import Path
 
 import msgspec
@@ -8,6 +9,7 @@ import pytest
 
 from streamadj import __version__
 from streamadj.limits import MAX_CLASSES
+from streamadj.replay.parliament import generate
 from streamadj.settings import Settings
 
 
@@ -82,6 +84,16 @@ def test_a_messy_csv_and_a_pipe_give_the_predictions_of_the_clean_file(cli, spee
     assert cli(f"replay - {flags}", input=Path("in.jsonl").read_bytes()).stdout == clean.stdout
 
 
+def test_the_summary_warns_of_a_useless_confounder_and_of_messages_never_labelled(cli, write):
+    rng = random.Random(0)
+    records = [speech | {"coin": rng.random() < 0.5, "checked": i % 20 == 1} for i, speech in enumerate(generate(8000))]
+    write("some.jsonl", [r if i % 3 else r | {"text": "spam offer", "party": None} for i, r in enumerate(records)])
+    flags = "--label party --confounder coin --selection general --horizon 0 --audited checked"
+    text = " ".join(cli(f"replay some.jsonl {flags}").stdout.split())
+    for part in ("Not worth adjusting for", "depends on their text", "almost never labelled", "audited labels"):
+        assert part in text
+
+
 def test_bad_rows_are_reported(cli):
     Path("bad.jsonl").write_text('{"text": "a", "label": "R"}\n' + "oops\n" * 7)
     text = cli("replay bad.jsonl").stdout
@@ -112,6 +124,8 @@ def test_outputs_may_be_gzipped(cli):
         ("in.jsonl --label-delay 28", "--label-delay: '28' is not a duration"),
         ("in.jsonl --v strong", "--v: "),
         ("in.jsonl --holdout-authors 20", "holdout_authors"),
+        ("in.jsonl --confounder label", "is the label"),
+        ("in.jsonl --time party", "--time ''"),
         ("in.jsonl --keep label", "my_label=label"),
         ("in.jsonl --encoding klingon", "--encoding"),
         ("in.jsonl --load in.csv", "in.csv"),
