@@ -13,7 +13,7 @@ from kafka.coordinator.assignors.abstract import (
     ConsumerProtocolSubscription,
 )
 
-from streamadj.kafka.cluster import Cluster
+from streamadj.kafka.cluster import Cluster, within
 from streamadj.kafka.config import Config
 from streamadj.kafka.cursors import SHARDS
 
@@ -61,6 +61,12 @@ class Group(AbstractPartitionAssignor, ConsumerRebalanceListener):  # type: igno
             heartbeat_interval_ms=int(cluster.timeout * 50),
         )
         self._consumer.subscribe([self.lease.topic], listener=self)
+        # Metadata that arrives after the first join starts a second, which kafka-python can leave unfinished for good.
+        try:
+            within(cluster.timeout, self._consumer.topics)
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         self._cluster.release(self._consumer)

@@ -30,6 +30,8 @@ from streamadj.monitoring.daemon import Role
 from streamadj.settings import Settings
 from streamadj.status import Event
 
+LABELS_TO_EXPECT_Z = 1000
+
 logger = logging.getLogger(__name__)
 
 
@@ -68,6 +70,7 @@ class Session:
         self._counted = 1 << 62
         """Replaying what this process has already seen, or what came before it, is not throughput."""
         self._checked = time.monotonic()
+        self._warned = False
 
         # Catching up comes before joining, so that nobody waits for it.
         log = clients.enter_context(closing(Log(cluster, config.topic("state"))))
@@ -188,8 +191,15 @@ class Session:
             snapshot_time=head.snapshots[-1].time if head.snapshots else None,
             dead_letters=dict(tally.dead_letters),
         )
+        self._warn_of_absent_confounders()
         tally.monitor.publish(replica.status() if replica.position >= self._counted else None, tally.stats)
         tally.monitor.ready = replica.engine is not None
+
+    def _warn_of_absent_confounders(self) -> None:
+        if not self._warned and (status := self._replica.status()) and status.counts.learned >= LABELS_TO_EXPECT_Z:
+            self._warned = True
+            for name in (confounder.name for confounder in status.confounders if not confounder.shares):
+                logger.warning("no labelled message has had the field %r, so nothing is adjusted for it", name)
 
 
 @cache

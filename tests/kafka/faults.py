@@ -126,6 +126,7 @@ class Storm:
         self.traffic(records)
         self.broker.kill()
         self.broker.start()
+        self.deployment.reconnect()
 
     def add_scorer(self, records):
         if len(self.roles) >= 5:

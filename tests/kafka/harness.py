@@ -11,12 +11,13 @@ from functools import cache
 
 from click.testing import CliRunner
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
-from streamadj.engine import Engine
 
 from streamadj.cli import main
+from streamadj.engine import Engine
+from streamadj.errors import StreamadjError
 from streamadj.kafka import operate
 from streamadj.kafka.cluster import in_background
-from streamadj.kafka.config import Config
+from streamadj.kafka.config import OWN_TOPICS, Config
 from streamadj.kafka.daemon import Daemon
 from streamadj.kafka.session import warm_up
 from streamadj.records.parse import parse_json
@@ -106,6 +107,12 @@ class Deployment:
         self._producer.close()
         self.admin.close()
 
+    def reconnect(self):
+        """After a broker restart an admin client fails for as long as it backs off."""
+        self.admin.close()
+        self.admin = KafkaAdminClient(bootstrap_servers=self.address)
+        self.admin.wait_for_topics([*self.config.inputs, *map(self.config.topic, OWN_TOPICS)], 60_000)
+
     def create(self, topics):
         self.admin.create_topics(topics, wait_for_metadata=True)
 
@@ -146,11 +153,14 @@ class Deployment:
 
     def status(self):
         """None until there is a model."""
-        try:
-            return operate.status(self.config)
-        except ValueError as error:
-            assert "has stored a model" in str(error), error  # noqa: PT017
-            return None
+        for _ in range(10):  # A broker that has just started may not know its groups yet.
+            try:
+                return operate.status(self.config)
+            except StreamadjError as error:
+                if "has stored a model" in str(error):
+                    return None
+                time.sleep(1)
+        return operate.status(self.config)
 
     def read_all_input(self):
         until(lambda: (status := self.status()) and not any(status["lag"].values()), what="the learner to catch up")

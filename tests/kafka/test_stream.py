@@ -304,6 +304,14 @@ def test_a_batch_with_a_record_that_is_refused_commits_nothing(deploy):
     assert len(deployment.read("events")) == len(deployment.undisturbed(speeches(600))[1].events)
 
 
+def test_a_confounder_that_never_comes_is_reported(deploy, caplog):
+    deployment = deploy(columns={"label": "party", "confounders": ["governing", "chamber"]})
+    deployment.send(speeches(3000)[:1000])
+    deployment.start()
+    until(lambda: "no labelled message has had the field 'chamber'" in caplog.text)
+    assert "'governing'" not in caplog.text
+
+
 def test_topics_that_cannot_serve_are_named(deploy):
     missing = deploy(partitions=0)
     assert f"the topic '{missing.config.messages}' does not exist" in missing.cli("consume").output
