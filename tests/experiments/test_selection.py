@@ -45,10 +45,12 @@ def run(folder, frame, *arguments, **saving):
 def test_the_command_compares_every_method(tmp_path):
     frame = loans()
     frame["repaid"] = frame.repaid.map({True: "<i>yes", False: "no"}).mask(frame.index % 50 == 0)
+    frame.loc[1, "repaid"] = "no."
     frame.loc[::9, "income"] = frame.loc[::11, "region"] = None
     result = run(tmp_path, frame, *FLAGS, "--components", "1", "--inertia", "0.99")
     assert result.exit_code == 0, result.output
-    assert "8 rows have no label at all" in " ".join(result.output.split())
+    assert "no label at all in 8 of" in " ".join(result.output.split())
+    assert "“no.” has only 1 of" in " ".join(result.output.split())
 
     with (tmp_path / "out/results.csv").open() as file:
         results = {

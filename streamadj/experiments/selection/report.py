@@ -16,6 +16,7 @@ from streamadj.mixtures.gaussians import Floats
 from streamadj.report.charts import boxes
 from streamadj.report.page import Page, Section, Table, Value, percent, signed
 
+FEW_ROWS = 5
 FORMS = ("batch", "streaming")
 ABOUT = {"general": "All held-out rows.", "unlabelled": "The held-out rows that were not selected."}
 METHODS = (
@@ -84,8 +85,11 @@ def _cautions(scores: Scores, rows: Rows) -> Iterator[str]:
                 f"No method beats always answering the commonest class of the {population} population "
                 f"({percent(commonest)}), though it takes the hidden labels to know which that is."
             )
+    for name, size in zip(rows.classes, np.bincount(rows.labels[rows.labels != UNLABELLED]), strict=True):
+        if size < FEW_ROWS:
+            yield f"The class “{name}” has only {size} of the rows. Is it a misspelling of another?"
     if unknown := int((rows.labels == UNLABELLED).sum()):
-        yield f"{unknown:,} rows have no label at all. They serve as unlabelled rows, and no score covers them."
+        yield f"There is no label at all in {unknown:,} of the rows. Those serve as unlabelled, and are not scored."
 
 
 def _kind(bias: Bias) -> Iterator[str]:
