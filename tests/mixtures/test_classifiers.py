@@ -149,7 +149,7 @@ def test_a_missing_feature_counts_as_its_mean(form):
 
 
 def test_rivers_checks():
-    checks.check_estimator(StreamingMixtureClassifier(weighted=True, shifted=True, steps=1, memory=100))
+    checks.check_estimator(StreamingMixtureClassifier(memory=100))
 
 
 def test_memory_is_bounded_and_the_past_fades():
