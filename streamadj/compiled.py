@@ -4,6 +4,7 @@ Its state lives in NumPy records with named fields, which compiled code reads an
 so it runs without reference counting, which would cost more than the arithmetic.
 """
 
+import functools
 import re
 import zlib
 from collections.abc import Callable
@@ -44,16 +45,17 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
     """A kernel's code, kept only to be linked into entries.
 
     Numba would optimise each kernel and make machine code of it, together with all that it calls, at every level of
-    calls. That takes four times as long as doing so once for the entry.
+    calls. That takes several times as long as doing so once for the entry.
     """
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
+    inlining = "noinline"
 
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
-            function.attributes.add("optsize")  # Most loops run over two classes, and unrolling them only costs.
-            if function.blocks and "alwaysinline" not in function.attributes:
-                function.attributes.add("noinline")
+            if function.blocks:
+                function.attributes.add(self.inlining)
+                function.attributes.add("optsize")  # Most loops run over two classes, and unrolling them only costs.
         super().add_ir_module(module)
 
     def _optimize_final_module(self) -> None:
@@ -66,23 +68,29 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
         return 0
 
 
-class _PartCompiler(Compiler):  # type: ignore[misc]
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _Part(self.state.targetctx.codegen(), function.__name__)
-        return super().compile_extra(function)
+def _as_part(inlining: str) -> dict[str, Any]:
+    """Numba's options for a part. Its own `forceinline` would pass to everything that the part calls."""
+
+    class PartCompiler(Compiler):  # type: ignore[misc]
+        def compile_extra(self, function: Any) -> Any:
+            self.state.library = _Part(self.state.targetctx.codegen(), function.__name__)
+            self.state.library.inlining = inlining
+            return super().compile_extra(function)
+
+    return {"pipeline_class": PartCompiler, **_OPTIONS}
 
 
-_PART = {"pipeline_class": _PartCompiler, **_OPTIONS}
+_CALLED, _INLINED = _as_part("noinline"), _as_part("alwaysinline")
 
 
 def kernel(function: Function) -> Function:
     """A part of the hot loop, compiled into the entries that call it."""
-    return cast(Function, register_jitable(**_PART)(function))
+    return cast(Function, register_jitable(**_CALLED)(function))
 
 
 def inlined(function: Function) -> Function:
     """A kernel so short, and called so often, that the call would cost more than its work."""
-    return cast(Function, register_jitable(forceinline=True, **_PART)(function))
+    return cast(Function, register_jitable(**_INLINED)(function))
 
 
 def viewing(function: Function) -> Function:
@@ -102,10 +110,12 @@ def entry(function: Function) -> Function:
 def tabulated(build: Callable[[], NDArray[Any]]) -> Callable[[int], Any]:
     """Look-up by row in a table that is slow to build: that happens while compiling, and the table joins the code."""
 
+    build = functools.cache(build)
+
     def look_up(row: int) -> Any:
         return build()[row]
 
-    @overload(look_up, jit_options={"forceinline": True, **_PART}, strict=False)  # type: ignore[untyped-decorator]
+    @overload(look_up, jit_options=_INLINED, strict=False)  # type: ignore[untyped-decorator]
     def _(row: Any) -> Callable[[int], Any]:
         table = build()
         return lambda row: table[unsigned(row)]

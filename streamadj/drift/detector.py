@@ -18,12 +18,19 @@ LEAST_EFFECT = 0.1
 
 NOISE_MEMORY = 300
 """Half-windows that make up a size's noise."""
-BORROWED = 4.0
+BORROWED = 10.0
 """How many half-windows' worth of noise a size borrows from the one below, or the shortest from the textbook."""
 NOISE_RATIO = 0.6
 """Of a size's variance to that of the one below. It would be a half if messages were independent."""
-LARGEST_NOISE = 16.0
+LARGEST_NOISE = 9.0
 """Variances. A larger step is probably a shift, and is counted as noise only this far."""
+LASTING_SHARE = 0.4
+"""Of the noise, the share that is measured by how far both halves stray from the reference. The difference between the
+halves, which gives the rest, is blind to bursts that last."""
+BOTH_MOVED = 0.5 - 1 / math.pi
+"""The mean square of `_both_moved` for independent halves of variance 1."""
+MOST_FREEDOM = 25.0
+"""However well the noise is known, its tails are taken to be heavier than normal."""
 
 SIZE = layout(
     filled="i8",
@@ -59,38 +66,44 @@ def _variance(detector: Record, level: int, z: int, y: int) -> float:
 
 
 @inlined
+def _both_moved(now: float, then: float, usual: float) -> float:
+    """How far the nearer half is from the reference, or 0 if they lie on different sides."""
+    first, second = math.asin(now) - math.asin(usual), math.asin(then) - math.asin(usual)
+    return min(abs(first), abs(second)) if first * second > 0 else 0.0
+
+
+@inlined
 def _chance(t_squared: float, freedom: float) -> float:
-    """That both halves lie this far out on the same side: 2·Q(t)², with Q the tail of Student's t (Wallace's form)."""
+    """That both halves lie this far out on the same side: 2·Q(t)², with Q the tail of Student's t."""
     normal = math.sqrt((freedom - 0.5) * math.log1p(t_squared / freedom))
     return 0.5 * math.erfc(normal / math.sqrt(2)) ** 2
 
 
 @kernel
 def _test(detector: Record, level: int, values: int, classes: int) -> None:
-    """Raise the alarm for the pair that moved most, if any moved enough; else learn the noise."""
+    """Raise the alarm for the pair that moved most, if any moved enough, and learn each pair's noise."""
     size, length, alarm = detector.sizes[level], SHORTEST_HALF << level, detector.alarm
     correlate(size.half, values, classes, detector.now)
     correlate(size.previous, values, classes, detector.then)
     correlate(size.reference, values, classes, detector.usual)
     pairs = (values if values > 2 else 1) * (classes if classes > 2 else 1)
-    allowed, most = length / (detector.false_alarm_every * SIZES * pairs), 0.0
+    allowed, most = length / (detector.false_alarm_every * SIZES * pairs), LEAST_EFFECT
     for z in range(values):
         for y in range(classes):
             now, then, usual = detector.now[z, y], detector.then[z, y], detector.usual[z, y]
             if math.isnan(now + then):
                 continue
-            variance, moved = _variance(detector, level, z, y), abs((now + then) / 2 - usual)
-            a, b = math.asin(now), math.asin(then)
-            if size.behind >= 2 * length and moved > max(LEAST_EFFECT, most) and (now - usual) * (then - usual) > 0:
-                nearer = min(abs(a - math.asin(usual)), abs(b - math.asin(usual)))
-                spread = variance * (1 + 2 * length / size.behind)  # The reference's own error is in both halves.
-                if _chance(nearer**2 / spread, BORROWED + size.samples[z, y]) < allowed:
+            variance, noise = _variance(detector, level, z, y), (math.asin(now) - math.asin(then)) ** 2 / 2
+            if size.behind >= 2 * length and not math.isnan(usual):
+                # The reference's own error is in both halves.
+                square = _both_moved(now, then, usual) ** 2 / (1 + 2 * length / size.behind)
+                noise += LASTING_SHARE * (square / BOTH_MOVED - noise)
+                moved, freedom = abs((now + then) / 2 - usual), min(BORROWED + size.samples[z, y], MOST_FREEDOM)
+                if moved > most and _chance(square / variance, freedom) < allowed:
                     alarm.raised, alarm.z, alarm.y, alarm.before, alarm.after = True, z, y, usual, (now + then) / 2
                     most = moved
             size.samples[z, y] = min(size.samples[z, y] + 1, NOISE_MEMORY)
-            size.noise[z, y] += (min((a - b) ** 2 / 2, LARGEST_NOISE * variance) - size.noise[z, y]) / size.samples[
-                z, y
-            ]
+            size.noise[z, y] += (min(noise, LARGEST_NOISE * variance) - size.noise[z, y]) / size.samples[z, y]
 
 
 @kernel
@@ -138,7 +151,6 @@ def forget(detector: Record, values: int, classes: int, kept: float) -> None:
 def restart(detector: Record, values: int, classes: int) -> None:
     """After an alarm, start afresh, with only the noise kept."""
     detector.alarm.raised = False
-    detector.alarms += 1
     for table in ("half", "previous", "reference"):
         detector.sizes[table][:, :values, :classes] = 0
     for number in ("filled", "halves", "behind"):

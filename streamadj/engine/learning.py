@@ -12,8 +12,8 @@ from streamadj.learn.softmax import argmax
 
 WORDS_FROM_FIRST, WORDS_FROM_EVERY = 4096, 32
 """The record of frequent words sees the first labelled messages, and then a sample."""
-FORGET_EVERY, FORGET_POWER = 50, 4
-"""What the text detector compares with fades as (labels then / labels now)⁴, since learning changes the posteriors."""
+FORGET_EVERY, FORGET_POWER = 50, 6
+"""What the text detector compares with fades as (labels then / labels now)⁶, since learning changes the posteriors."""
 
 
 @inlined
@@ -43,6 +43,7 @@ def _prepare(model: Record, weights: Floats, message: Record) -> bool:
             model.value_columns += 1
         lesson.z[m] = heads.MISSING if code == NONE else confounder.values.index_after[code] - 1
     lesson.y, lesson.audited = model.classes.index_after[message.label] - 1, message.audited
+    lesson.guessed = message.guess != NONE
     lesson.hit, lesson.plain_hit = message.guess == message.label, message.plain_guess == message.label
     return model.grid.columns != columns  # type: ignore[no-any-return]
 
@@ -124,7 +125,7 @@ def learn(model: Record, weights: Floats, message: Record, text: Bytes) -> None:
     lesson.weight = message.weight
     if model.selection.population != selection.OFF:
         lesson.weight *= selection.weigh_label(model, lesson)
-    if message.guess != NONE:
+    if lesson.guessed:
         fading.add(model.accuracy, 1.0 * lesson.hit, lesson.weight, ACCURACY_MEMORY)
         fading.add(model.plain_accuracy, 1.0 * lesson.plain_hit, lesson.weight, ACCURACY_MEMORY)
         work.attention |= note_error(model.errors, 0.0 if lesson.hit else lesson.weight)
@@ -135,6 +136,7 @@ def learn(model: Record, weights: Floats, message: Record, text: Bytes) -> None:
     table.step(model.grid, weights, work.bag, work.errors)
     _count_cells(model, lesson)
     model.counts.learned += 1
+    model.labels_per_message.total += 1
     model.newest_labelled = max(model.newest_labelled, message.serial)
     model.labelled_until = max(model.labelled_until, message.time)
     work.attention |= model.counts.learned == model.retune_at

@@ -75,6 +75,7 @@ def observe(model: Record, message: Record) -> None:
     work, classes = model.work, model.classes.count
     predict(model)
     model.counts.messages += 1
+    fading.add(model.labels_per_message, 0.0, 1.0, track.LABEL_MEMORY)
     message.serial, message.known = model.counts.messages, classes
     best = argmax(work.predicted, classes)
     message.guess = model.classes.code[best] if classes else NONE

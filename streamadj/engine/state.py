@@ -52,7 +52,7 @@ MESSAGE = layout(
 )
 """A record, in a batch or waiting. Its categories are codes."""
 
-LESSON = layout(y="i8", z=("i8", MAX_CONFOUNDERS), weight="f8", hit="?", plain_hit="?", audited="?")
+LESSON = layout(y="i8", z=("i8", MAX_CONFOUNDERS), weight="f8", guessed="?", hit="?", plain_hit="?", audited="?")
 """A label as it is learned. Its categories are indices."""
 
 CATEGORIES = layout(count="i8", index_after=("i2", MAX_VALUES), code=("i2", MAX_VALUES))
@@ -143,6 +143,7 @@ MODEL = layout(
     accuracy=MEAN,
     plain_accuracy=MEAN,
     confidence=MEAN,
+    labels_per_message=MEAN,
     familiarity=MEAN,
     labelled_familiarity=MEAN,
     errors=ERRORS,

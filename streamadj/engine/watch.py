@@ -12,6 +12,7 @@ from streamadj.drift.error_rate import GROUP, GROUPS, ErrorRate
 from streamadj.engine.state import candidates, fixed_v
 from streamadj.engine.view import ConfounderView, Tie, known, moment
 from streamadj.learn.fading import mean_of
+from streamadj.learn.track import staleness
 from streamadj.settings import Settings
 from streamadj.status import Event
 
@@ -75,8 +76,15 @@ class Watch:
             state = confounder.state
             for source, watcher in (("labels", state.label_detector), ("text", state.text_detector)):
                 if watcher.alarm.raised:
-                    yield self._shift(confounder, source, watcher.alarm)
+                    shift = self._shift(confounder, source, watcher.alarm)
+                    if source == "labels" or not self._labels_keep_up():
+                        watcher.alarms += 1
+                        yield shift
                     detector.restart(watcher, len(confounder.values()), len(confounder.classes()))
+
+    def _labels_keep_up(self) -> bool:
+        """Whether most recent messages have their labels. Then a shift in the text would only be told twice."""
+        return (mean_of(self._model.labels_per_message) or 0) * (1 - staleness(self._model)) > 0.5
 
     def _shift(self, confounder: ConfounderView, source: str, alarm: Record) -> Event:
         z, y = confounder.pair(int(alarm.z), int(alarm.y))

@@ -49,15 +49,23 @@ def _kind(character: str) -> int:
     return SYMBOL if category[0] in "PS" or category == "Cn" else SPACE
 
 
+def _describe(code: int) -> tuple[int, int, int]:
+    folded, value = fold(chr(code)), 0
+    for part in folded:
+        value = (value * BASE + zlib.crc32(ord(part).to_bytes(4))) & MASK
+    return value, len(folded), _kind(folded[0])
+
+
 @tabulated
 def _character() -> NDArray[Any]:
-    rows = []
-    for code in range(TABULATED):
-        folded, value = fold(chr(code)), 0
-        for part in folded:
-            value = (value * BASE + zlib.crc32(ord(part).to_bytes(4))) & MASK
-        rows.append((value, len(folded), _kind(folded[0])))
-    return np.array(rows, _CHARACTER)
+    return np.array([_describe(code) for code in range(TABULATED)], _CHARACTER)
+
+
+@tabulated
+def ascii_letter() -> NDArray[Any]:
+    """For each byte, its hash if it is a letter or a digit by itself, and else 0."""
+    described = [_describe(code) for code in range(0x80)]
+    return np.array([value * (kind == LETTER) for value, _, kind in described] + [0] * 0x80, np.int64)
 
 
 @tabulated
@@ -129,9 +137,15 @@ def _read_unusual(text: Bytes, at: int) -> tuple[int, int]:
 
 
 @inlined
+def is_plain(byte: int) -> bool:
+    """Whether a byte is a whole character for certain."""
+    return byte < 0x80 and byte != AMPERSAND
+
+
+@inlined
 def read(text: Bytes, at: int) -> tuple[int, int]:
     """The character at a position of UTF-8 text, which may be an HTML entity, and the position after it."""
     first = signed(text[unsigned(at)])
-    if first < 0x80 and first != AMPERSAND:
+    if is_plain(first):
         return first, at + 1
     return _read_unusual(text, at)

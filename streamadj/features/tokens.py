@@ -2,8 +2,22 @@
 
 from typing import NamedTuple
 
-from streamadj.compiled import Bytes, inlined
-from streamadj.features.characters import LETTER, MARK, SIGIL, SILENT, SPACE, extend, kind_of, read
+from streamadj.compiled import Bytes, inlined, kernel, unsigned
+from streamadj.features.characters import (
+    LETTER,
+    MARK,
+    SIGIL,
+    SILENT,
+    SPACE,
+    ascii_letter,
+    extend,
+    is_plain,
+    kind_of,
+    read,
+)
+from streamadj.features.hashing import BASE, MASK
+
+BLANK = ord(" ")
 
 
 class Token(NamedTuple):
@@ -17,9 +31,8 @@ class Token(NamedTuple):
     end: int
 
 
-@inlined
-def next_token(text: Bytes, at: int) -> Token:
-    """The first token from a position on."""
+@kernel
+def _any_token(text: Bytes, at: int) -> Token:
     kind, start, code = SPACE, at, 0
     while at < len(text) and kind <= SILENT:
         start = at
@@ -39,6 +52,19 @@ def next_token(text: Bytes, at: int) -> Token:
             break
         at = after
     return Token(kind, word, sigil, start, at)
+
+
+@inlined
+def next_token(text: Bytes, at: int) -> Token:
+    """The first token from a position on. A word of ASCII letters, the usual case, takes a short cut."""
+    start = end = at + (at < len(text) and text[unsigned(at)] == BLANK)
+    word = 0
+    while end < len(text) and ascii_letter(text[unsigned(end)]):
+        word = word * BASE + ascii_letter(text[unsigned(end)])
+        end += 1
+    if end > start and (end == len(text) or is_plain(text[unsigned(end)])):
+        return Token(LETTER, word & MASK, 0, start, end)
+    return _any_token(text, start)
 
 
 @inlined

@@ -38,6 +38,7 @@ SELECTION = layout(
     clipped="i8",
     weight="f8",
     square_weight="f8",
+    guessed="f8",
     hits="f8",
     plain_hits="f8",
     audited_hits="i8",
@@ -98,10 +99,11 @@ def weigh_label(model: Record, lesson: Record) -> float:
     weight = min(weight, selection.max_weight)
     selection.weight += weight
     selection.square_weight += weight * weight
+    selection.guessed += weight * lesson.guessed
     selection.hits += weight * lesson.hit
     selection.plain_hits += weight * lesson.plain_hit
     _note_residuals(selection.all_residuals, model, lesson.y, min(general, selection.max_weight))
-    if lesson.audited:
+    if lesson.audited and lesson.guessed:
         selection.audited_hits += lesson.hit
         _note_residuals(selection.audited_residuals, model, lesson.y, 1.0)
     return weight
