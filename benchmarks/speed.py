@@ -1,0 +1,202 @@
+"""How fast is streamadj beside river and Vowpal Wabbit?
+
+    uv run --group bench python benchmarks/speed.py congress.parquet
+
+Each contender scores a tweet, then learns its party. All start from raw text in memory, but for the whole command,
+which also starts Python, reads the file and writes predictions, and Vowpal Wabbit's driver, which is given its tokens.
+"""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+import vowpalwabbit
+from measuring import Cost, command, print_table
+from peers import VW_OPTIONS, vw_driver, vw_line, words
+from river import feature_extraction, linear_model
+
+import streamadj
+from streamadj.engine import Engine
+from streamadj.io import Source
+from streamadj.records.columns import Columns
+from streamadj.settings import Settings
+
+LABEL, CONFOUNDER = "party", "healthcare"
+WARM_UP = 2000
+"""Messages that each contender runs before it is timed, so that imports and compilation don't count."""
+
+NAMES = {
+    "batch": "`Engine.process`, defaults",
+    "plain": "`Engine.process`, `plain`, single words",
+    "command": "`streamadj replay --predictions`",
+    "single": "`predict_proba_one`, `learn_one`",
+    "river": "river, `BagOfWords \\| LogisticRegression`",
+    "vw": "Vowpal Wabbit from Python",
+    "vw-driver": "Vowpal Wabbit's driver, ready tokens, no output",
+}
+SLOW = {"single", "river", "vw"}
+AIMS = [
+    ("batch", "river", 20),
+    ("batch", "vw", 8),
+    ("plain", "vw-driver", 1),
+    ("command", "river", 10),
+    ("single", "river", 3),
+]
+
+
+class Run(NamedTuple):
+    cost: Cost
+    hits: np.ndarray
+
+    @property
+    def rate(self) -> float:
+        return len(self.hits) / self.cost.seconds
+
+
+def timed(work: Callable[[], Any]) -> tuple[Cost, Any]:
+    start, cpu_start = time.perf_counter(), time.process_time()
+    result = work()
+    return Cost(time.perf_counter() - start, time.process_time() - cpu_start), result
+
+
+def signs(tweets: pa.Table) -> np.ndarray:
+    """The peers are given the label as true or false."""
+    labels = tweets["label"].to_numpy()
+    return labels == labels[0]
+
+
+def batches(tweets: pa.Table, **settings: Any) -> Run:
+    def work() -> list[pa.Array]:
+        engine = Engine(Settings(**settings))
+        return [engine.process(batch).predictions.labels for batch in tweets.to_batches()]
+
+    cost, labels = timed(work)
+    return Run(cost, pa.chunked_array(labels).to_numpy() == tweets["label"].to_numpy())
+
+
+def whole_command(corpus: str, folder: Path, tweets: pa.Table) -> Run:
+    predictions = folder / "predictions.jsonl"
+    predictions.unlink(missing_ok=True)
+    cost = command("replay", corpus, "--label", LABEL, "--confounder", CONFOUNDER, "--predictions", predictions)
+    return Run(cost, pyarrow.json.read_json(predictions)["label"].to_numpy() == tweets["label"].to_numpy())
+
+
+def one_at_a_time(tweets: pa.Table) -> Run:
+    texts, labels, values = (tweets[name].to_pylist() for name in ("text", "label", f"z:{CONFOUNDER}"))
+
+    def work() -> list[str | None]:
+        model, guesses = streamadj.Classifier(), []
+        for x, y, z in zip(texts, labels, values, strict=True):
+            proba = model.predict_proba_one(x)
+            guesses.append(max(proba, key=proba.get, default=None))
+            model.learn_one(x, y, z=z)
+        return guesses
+
+    cost, guesses = timed(work)
+    return Run(cost, np.array(guesses) == np.array(labels))
+
+
+def river_loop(tweets: pa.Table) -> Run:
+    texts, labels = tweets["text"].to_pylist(), signs(tweets).tolist()
+
+    def work() -> list[bool]:
+        model, guesses = feature_extraction.BagOfWords() | linear_model.LogisticRegression(), []
+        for x, y in zip(texts, labels, strict=True):
+            guesses.append(model.predict_proba_one(x)[True] > 0.5)
+            model.learn_one(x, y)
+        return guesses
+
+    cost, guesses = timed(work)
+    return Run(cost, np.equal(guesses, labels))
+
+
+def vw_loop(tweets: pa.Table) -> Run:
+    texts, labels = tweets["text"].to_pylist(), signs(tweets).tolist()
+
+    def work() -> list[bool]:
+        model, guesses = vowpalwabbit.Workspace(arg_list=VW_OPTIONS), []
+        for x, y in zip(texts, labels, strict=True):
+            example = model.parse(vw_line(words(x), y))
+            model.learn(example)  # It predicts before it learns, so one call does both.
+            guesses.append(example.get_simplelabel_prediction() > 0)
+            model.finish_example(example)
+        model.finish()
+        return guesses
+
+    cost, guesses = timed(work)
+    return Run(cost, np.equal(guesses, labels))
+
+
+def vw_on_file(folder: Path, tweets: pa.Table) -> Run:
+    tokens, scores, labels = folder / f"{len(tweets)}.vw", folder / f"{len(tweets)}.scores", signs(tweets)
+    if not tokens.exists():
+        with tokens.open("w", encoding="utf-8") as file:
+            file.writelines(
+                vw_line(words(x), y) + "\n" for x, y in zip(tweets["text"].to_pylist(), labels, strict=True)
+            )
+        vw_driver(tokens, scores)  # The timed run writes nothing, so this one gives the accuracy.
+    cost, _ = timed(partial(vw_driver, tokens))
+    return Run(cost, (np.loadtxt(scores) > 0) == labels)
+
+
+def report(runs: dict[str, Run]) -> None:
+    print_table(
+        ["Contender", "Messages", "A second", "Cores busy", "Accuracy"],
+        (
+            [NAMES[name], f"{len(hits):,}", f"{run.rate:,.0f}", f"{cost.cpu_seconds / cost.seconds:.1f}", hits.mean()]
+            for name, run in runs.items()
+            for cost, hits in [run]
+        ),
+    )
+    rows = []
+    for ours, peer, aim in AIMS:
+        if ours in runs and peer in runs:
+            ratio, shared = runs[ours].rate / runs[peer].rate, min(len(runs[ours].hits), len(runs[peer].hits))
+            accuracies = [runs[name].hits[:shared].mean() for name in (ours, peer)]
+            verdict = f"{aim}×" if ratio >= aim else f"{aim}×, missed"
+            rows.append([NAMES[ours], NAMES[peer], f"{ratio:.2f}×", verdict, *accuracies, f"{shared:,}"])
+    print_table(["Ours", "Against", "Speed", "Aim", "Our accuracy", "Theirs", "On the first"], rows)
+
+
+@click.command(help=__doc__)
+@click.argument("corpus", type=click.Path(exists=True, dir_okay=False))
+@click.option("--only", type=click.Choice(list(NAMES)), multiple=True, help="Run just this contender. Repeatable.")
+@click.option("--prefix", type=click.IntRange(1), help="Run the loops in Python on only the first N tweets.")
+@click.option(
+    "--repeats", type=click.IntRange(1), default=3, show_default=True, help="Runs of each; the median counts."
+)
+def main(corpus: str, only: tuple[str, ...], prefix: int | None, repeats: int) -> None:
+    tweets = Source([corpus], Columns(label=LABEL, confounders=(CONFOUNDER,))).table()
+    with tempfile.TemporaryDirectory() as folder:
+        contenders = {
+            "batch": partial(batches, confounders=(CONFOUNDER,)),
+            "plain": partial(batches, strategy="plain", pairs=False),
+            "command": partial(whole_command, corpus, Path(folder)),
+            "single": one_at_a_time,
+            "river": river_loop,
+            "vw": vw_loop,
+            "vw-driver": partial(vw_on_file, Path(folder)),
+        }
+        rounds: dict[str, list[Run]] = {name: [] for name in only or NAMES}
+        for name in rounds:
+            contenders["batch" if name == "command" else name](tweets[:WARM_UP])
+        for _ in range(repeats):  # In turns, so that a slow spell of the machine falls on all alike.
+            for name, each in rounds.items():
+                each.append(contenders[name](tweets[:prefix] if name in SLOW else tweets))
+    runs = {name: sorted(each, key=lambda run: run.rate)[repeats // 2] for name, each in rounds.items()}
+    report(runs)
+    if "command" in runs:
+        click.echo(f"\nThe whole command's peak memory: {max(run.cost.peak_mb for run in rounds['command']):.0f} MB")
+    click.echo(f"\nstreamadj --help: {statistics.median(command('--help').seconds for _ in range(5)):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
