@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
 from matplotlib.ticker import NullLocator
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from streamadj.report.canvas import BLUE, GOLD, GREEN, INK, ORANGE, PINK, PURPLE, SOFT, canvas, shorten
 from streamadj.report.page import Chart, signed
@@ -105,15 +105,30 @@ def histogram(values: ArrayLike, xlabel: str, ylabel: str) -> Chart:
 
 def scatter(points: Mapping[str, Mapping[str, tuple[float, float]]], xlabel: str, ylabel: str) -> Chart:
     """For each name, a path through labelled points."""
+    reach = np.ptp([point for path in points.values() for point in path.values()], axis=0)
     with canvas() as drawing:
         (axes,) = drawing.panels
         for name, colour in _colours(points).items():
             axes.plot(*zip(*points[name].values(), strict=True), "o-", color=colour, linewidth=0.8, label=name)
-            for text, point in points[name].items():
+            for text, point in _spaced(points[name], reach).items():
                 axes.annotate(text, point, xytext=(5, 4), textcoords="offset points", color=colour, fontsize=8)
-        axes.set(xlabel=xlabel, ylabel=ylabel)
+        axes.set(xlabel=xlabel, ylabel=ylabel, xmargin=0.1, ymargin=0.1)
         drawing.figure.legend(loc="outside lower center", ncols=len(points))
         return drawing.chart(f"{ylabel} against {xlabel}, for {', '.join(points)}")
+
+
+def _spaced(path: Mapping[str, tuple[float, float]], reach: NDArray[Any]) -> dict[str, tuple[float, float]]:
+    """One label for each run of points that are too close for a label each.
+
+    >>> _spaced({"1": (0, 0), "10": (1, 1), "100": (1, 0.99)}, np.ones(2))
+    {'1': (0, 0), '10 to 100': (1, 1)}
+    """
+    runs: list[list[str]] = []
+    for text, point in path.items():
+        if not runs or np.any(np.abs(np.subtract(point, path[runs[-1][0]])) > 0.04 * reach):
+            runs.append([])
+        runs[-1].append(text)
+    return {" to ".join(dict.fromkeys([run[0], run[-1]])): path[run[0]] for run in runs}
 
 
 def ratio_maps(maps: Mapping[str, Mapping[tuple[float, float], float]], xlabel: str, ylabel: str) -> list[Chart]:
