@@ -21,6 +21,8 @@ from numpy.typing import NDArray
 
 Record = Any
 """One element of a structured array; its fields are attributes."""
+Whole = NDArray[Any]
+"""A record as an array of one, its `base`. An entry takes that in a microsecond, and a large record in hundreds."""
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Bytes = NDArray[np.uint8]
@@ -134,6 +136,23 @@ def layout(**fields: Any) -> np.dtype[Any]:
         end = offsets[-1] + kind.itemsize
     placed = {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": end + -end % 8}
     return np.dtype((np.record, placed))
+
+
+class Quick:
+    """A record for Python that reads it often: a NumPy record takes microseconds to find each field."""
+
+    def __init__(self, record: Record) -> None:
+        self.__dict__["_record"] = record
+
+    def __getattr__(self, name: str) -> Any:
+        value = np.void.__getitem__(self._record, name)
+        if isinstance(value, np.void | np.ndarray):  # These are views, so they stay true.
+            value = self.__dict__[name] = Quick(value) if isinstance(value, np.void) else value
+            return value
+        return value.item()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._record[name] = value
 
 
 def zeroed(dtype: np.dtype[Any]) -> Record:

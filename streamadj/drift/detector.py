@@ -15,6 +15,8 @@ SHORTEST_HALF = 50
 SIZES = 7
 """Windows of 100, 200, ... 6,400."""
 LEAST_EFFECT = 0.1
+EXCEPTIONS = 1.5
+"""Messages with no tie that each half-window is taken to have besides its own."""
 
 NOISE_MEMORY = 300
 """Half-windows that make up a size's noise."""
@@ -66,9 +68,14 @@ def _variance(detector: Record, level: int, z: int, y: int) -> float:
 
 
 @inlined
-def _both_moved(now: float, then: float, usual: float) -> float:
+def _angle(r: float, length: int) -> float:
+    """arcsin r, drawn in a little, or a half-window that happens to have no exception would seem far from all others."""
+    return math.asin(r * length / (length + EXCEPTIONS))
+
+
+@inlined
+def _both_moved(first: float, second: float) -> float:
     """How far the nearer half is from the reference, or 0 if they lie on different sides."""
-    first, second = math.asin(now) - math.asin(usual), math.asin(then) - math.asin(usual)
     return min(abs(first), abs(second)) if first * second > 0 else 0.0
 
 
@@ -93,10 +100,11 @@ def _test(detector: Record, level: int, values: int, classes: int) -> None:
             now, then, usual = detector.now[z, y], detector.then[z, y], detector.usual[z, y]
             if math.isnan(now + then):
                 continue
-            variance, noise = _variance(detector, level, z, y), (math.asin(now) - math.asin(then)) ** 2 / 2
+            first, second, centre = _angle(now, length), _angle(then, length), _angle(usual, length)
+            variance, noise = _variance(detector, level, z, y), (first - second) ** 2 / 2
             if size.behind >= 2 * length and not math.isnan(usual):
                 # The reference's own error is in both halves.
-                square = _both_moved(now, then, usual) ** 2 / (1 + 2 * length / size.behind)
+                square = _both_moved(first - centre, second - centre) ** 2 / (1 + 2 * length / size.behind)
                 noise += LASTING_SHARE * (square / BOTH_MOVED - noise)
                 moved, freedom = abs((now + then) / 2 - usual), min(BORROWED + size.samples[z, y], MOST_FREEDOM)
                 if moved > most and _chance(square / variance, freedom) < allowed:

@@ -9,7 +9,7 @@ from typing import Any
 
 from streamadj.compiled import Record, inlined, layout
 
-GROUP = 16
+GROUP = 32
 """Labels that ADWIN takes as one value, to keep it out of the hot loop."""
 GROUPS = 16
 """Values that are handed over at a time."""
@@ -45,20 +45,20 @@ class ErrorRate:
 
     def _restart(self, history: Iterable[float]) -> None:
         self.history: list[float] = []
-        self._detector = _adwin()(delta=CONFIDENCE, clock=4)
+        self._detector = _adwin()(delta=CONFIDENCE, clock=2)
         for errors in history:
             self._feed(errors)
 
-    def _feed(self, errors: float) -> None:
+    def _feed(self, errors: float) -> bool:
         self.history.append(errors)
         self._detector.update(errors / math.sqrt(GROUP))  # So scaled, a group varies as much as one label.
+        return bool(self._detector.drift_detected)
 
     def update(self, errors: Record) -> list[tuple[float, float]]:
         """Empty the full groups, and return the error rates before and after each drift."""
         drifts = []
         for group in errors.groups.tolist():
-            self._feed(group)
-            if self._detector.drift_detected:
+            if self._feed(group):
                 recent = max(min(int(self._detector.width), len(self.history) - 1), 1)
                 before, after = self.history[:-recent] or self.history, self.history[-recent:]
                 drifts.append((sum(before) / len(before) / GROUP, sum(after) / recent / GROUP))

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from streamadj.compiled import Floats, Integers
+from streamadj.compiled import Floats, Integers, Quick
 from streamadj.engine import describe, loop, model_file, snapshot, state, waiting
 from streamadj.engine.encoding import Encoder, as_batch, column, numbered, valid
 from streamadj.engine.explain import Contribution, centred, contributions, features_of
@@ -33,7 +33,7 @@ class Output(NamedTuple):
     predictions: Predictions
     events: list[Event]
     rejected: list[tuple[int, str]]
-    """Rows that were skipped, each with its reason: they bring one class or confounder value too many."""
+    """Rows that were skipped, each with its reason, such as one class or confounder value too many."""
 
 
 class _Facts(msgspec.Struct):
@@ -76,11 +76,13 @@ class Engine:
         self._annex = facts.annex
         self._weights = table.allocate(settings.table_mb)
         self._model = model = state.new_model(settings, self._weights)
+        self._whole = model.base
         self._log = waiting.empty_log()
         self._encoder = encoder = Encoder(settings, facts.classes, facts.values)
-        self._classes = Names(model.classes, encoder.classes)
-        self._confounders = [ConfounderView(model, name, settings, encoder, self._classes) for name in settings.names]
-        self._watch = Watch(model, settings, self._confounders, facts.errors, facts.events)
+        self._quick = quick = Quick(model)
+        self._classes = Names(quick.classes, encoder.classes)
+        self._confounders = [ConfounderView(quick, name, settings, encoder, self._classes) for name in settings.names]
+        self._watch = Watch(quick, settings, self._confounders, facts.errors, facts.events)
 
     @property
     def classes(self) -> list[str]:
@@ -108,10 +110,10 @@ class Engine:
         out = self._forecasts(np.count_nonzero(is_message))
         room = len(rows.texts.data) + len(is_message) * waiting.stored_bytes(1, out.proba.shape[1])
         self._log = waiting.with_room(model.waiting, self._log, len(is_message), room)
-        work, events, until = model.work, [], state.NEVER if watermark is None else int(watermark)
+        work, events, until = self._quick.work, [], state.NEVER if watermark is None else int(watermark)
         work.row = work.scored = 0
         while True:
-            loop.run(model, self._weights, self._log, (rows.records, rows.texts), out, until, not learn)
+            loop.run(self._whole, self._weights, self._log, (rows.records, rows.texts), out, until, not learn)
             if not work.attention:
                 break
             events += self._watch.attend()
@@ -120,8 +122,8 @@ class Engine:
 
     @staticmethod
     def _require_times(batch: pa.RecordBatch) -> None:
-        if "time" not in batch.schema.names or batch["time"].null_count == len(batch):
-            raise StreamadjError("a label delay is in stream time, and these records have no times")
+        if "time" not in batch.schema.names or not batch["time"][0].is_valid:
+            raise StreamadjError("a label delay is in stream time, and the first record has no time")
 
     def score(self, records: Records) -> Predictions:
         """Predict the messages, and change nothing."""
@@ -129,7 +131,7 @@ class Engine:
         text = column(batch, "text", pa.large_string())
         is_message = valid(text)
         out = self._forecasts(np.count_nonzero(is_message))
-        loop.forecast(self._model, self._weights, Texts.of(text.drop_null()), out)
+        loop.forecast(self._whole, self._weights, Texts.of(text.drop_null()), out)
         ids = numbered(column(batch, "id", pa.string()), is_message, 0).filter(is_message)
         return self._predictions(batch, ids, np.flatnonzero(is_message), out)
 
@@ -142,12 +144,12 @@ class Engine:
         return Predictions(ids, rows, self.classes, out.proba[:, known], out.plain[:, known], out.known, batch)
 
     def status(self) -> Status:
-        model, confounders, spellings = self._model, self._confounders, self._encoder.classes.spellings
+        model, confounders, spellings = self._quick, self._confounders, self._encoder.classes.spellings
         return Status(
             time=moment(model.clock),
             labelled_until=moment(model.labelled_until),
             classes=self.classes,
-            counts=Counts(*model.counts.tolist()),
+            counts=Counts(*self._model.counts.tolist()),
             waiting=describe.describe_waiting(model.waiting, self._log),
             scores=describe.compare(model, confounders, holdout=False),
             holdout=describe.compare(model, confounders, holdout=True) if self.settings.holdout_authors else None,
@@ -182,9 +184,9 @@ class Engine:
         return model_file.pack(msgspec.to_builtins(facts), snapshot.capture(self._model, self._weights, self._log))
 
     def freeze(self) -> Callable[[], bytes]:
-        """Copy the state now, and return a call that makes its model file, once, on any thread."""
-        pieces = self._pieces()
-        return lambda: b"".join(pieces)
+        """Copy the state now, and return a call that makes its model file on any thread."""
+        pieces = [bytes(piece) for piece in self._pieces()]
+        return lambda: b"".join(model_file.sealed(pieces))
 
     def to_bytes(self) -> bytes:
         """The model file. Equal states give equal bytes."""
@@ -192,7 +194,7 @@ class Engine:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, atomically."""
-        model_file.write(Path(path), self._pieces())
+        model_file.write(Path(path), model_file.sealed(self._pieces()))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -10,7 +10,7 @@ from streamadj.learn import backdoor, fading, heads, likelihood, selection, tabl
 from streamadj.learn.calibration import MAX_INPUTS
 from streamadj.learn.softmax import argmax
 
-WORDS_FROM_FIRST, WORDS_FROM_EVERY = 4096, 32
+WORDS_FROM_FIRST, WORDS_FROM_EVERY = 4096, 64
 """The record of frequent words sees the first labelled messages, and then a sample."""
 FORGET_EVERY, FORGET_POWER = 50, 6
 """What the text detector compares with fades as (labels then / labels now)⁶, since learning changes the posteriors."""
@@ -49,27 +49,14 @@ def _prepare(model: Record, weights: Floats, message: Record) -> bool:
 
 
 @kernel
-def _guess_at_mean_z(model: Record, h: int) -> int:
-    """Head h's class with each confounder's terms at their mean: the log-linear adjustment that `track` starts from."""
-    odds, classes = model.work.mixed, model.classes.count
-    heads.log_odds(model.heads[h], model.work.scores, classes, odds)
-    for m in range(model.confounder_count):
-        confounder, total = model.confounders[m], likelihood.PSEUDOCOUNT
-        for z in range(confounder.values.count):
-            total += confounder.seen[z]
-        for z in range(confounder.values.count):
-            for y in range(classes):
-                odds[y] += confounder.seen[z] / total * confounder.given.terms[z + 1, h, y].weight
-    return argmax(odds, classes)
-
-
-@kernel
 def _test_candidates(model: Record, lesson: Record) -> None:
     work = model.work
     for h in range(1, model.head_count):
         if model.strategy == BACKDOOR:
             backdoor.predict_backdoor(model, h, work.mixed)
-        guess = argmax(work.mixed, model.classes.count) if model.strategy == BACKDOOR else _guess_at_mean_z(model, h)
+        else:
+            backdoor.log_odds_at_mean_z(model, h, work.mixed)
+        guess = argmax(work.mixed, model.classes.count)
         work.guesses[h] = guess
         model.mistakes[lesson.y, h, guess] += lesson.weight * (guess != lesson.y)
     for m in range(model.confounder_count):
@@ -137,6 +124,7 @@ def learn(model: Record, weights: Floats, message: Record, text: Bytes) -> None:
     _count_cells(model, lesson)
     model.counts.learned += 1
     model.labels_per_message.total += 1
+    model.last_label_at = model.counts.messages
     model.newest_labelled = max(model.newest_labelled, message.serial)
     model.labelled_until = max(model.labelled_until, message.time)
     work.attention |= model.counts.learned == model.retune_at

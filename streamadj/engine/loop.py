@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from streamadj.compiled import Bytes, Floats, Integers, Record, entry, inlined, kernel
+from streamadj.compiled import Bytes, Floats, Integers, Record, Whole, entry, inlined, kernel
 from streamadj.engine import scoring, waiting
 from streamadj.engine.learning import learn
 from streamadj.engine.state import NO_TIME, NONE
@@ -146,7 +146,7 @@ def _drop_oldest(model: Record, weights: Floats, log: Log, expired: bool, paused
 
 @entry
 def run(
-    model: Record,
+    whole: Whole,
     weights: Floats,
     log: Log,
     batch: tuple[NDArray[Any], Texts],
@@ -155,7 +155,8 @@ def run(
     paused: bool,
 ) -> None:
     """Go on from `work.row` until the batch ends, or until something needs `work.attention`."""
-    (records, texts), work, queue = batch, model.work, model.waiting
+    model, (records, texts) = whole[0], batch
+    work, queue = model.work, model.waiting
     while not work.attention:
         finished = work.row == len(records)
         now = model.clock if finished else max(model.clock, records[work.row].time)
@@ -175,6 +176,10 @@ def run(
                 model.counts.paused_labels += 1
                 record.label = NONE
             position = waiting.find(queue, log, record.key)
+            if paused and record.has_text and position != NONE and log.messages[position].state == EARLY:
+                model.counts.paused_labels += 1
+                waiting.remove(queue, log.messages[position])
+                position = NONE
             if record.has_text:
                 scoring.read(model, weights, text)
                 scoring.observe(model, record)
@@ -191,8 +196,9 @@ def run(
 
 
 @entry
-def forecast(model: Record, weights: Floats, texts: Texts, out: Forecasts) -> None:
+def forecast(whole: Whole, weights: Floats, texts: Texts, out: Forecasts) -> None:
     """Predict, and change nothing."""
+    model = whole[0]
     for row in range(len(out.known)):
         scoring.read(model, weights, text_at(texts, row))
         scoring.predict(model)

@@ -7,7 +7,7 @@ import secrets
 import struct
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -21,6 +21,7 @@ VERSION = 1
 _OPENING = struct.Struct("<8sIQQ")
 """The signature, the version, the bytes of the whole file, and those of the header."""
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_PICKED_AT_ONCE = 1 << 14
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -36,14 +37,33 @@ class _Header(msgspec.Struct):
     arrays: list[_Array]
 
 
-def pack(facts: Any, arrays: Arrays) -> Iterator[bytes | memoryview]:
-    """The file, piece by piece."""
-    listed = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
+class Picked(NamedTuple):
+    """Some rows of an array, which are copied out only a few at a time."""
+
+    rows: NDArray[Any]
+    places: NDArray[Any]
+
+
+def pack(facts: Any, arrays: Mapping[str, NDArray[Any] | Picked]) -> Iterator[bytes | memoryview]:
+    """The file but for its checksum, piece by piece."""
+    listed, size = [], _OPENING.size + _CHECKSUM_BYTES
+    for name, array in arrays.items():
+        rows, count = (array.rows, len(array.places)) if isinstance(array, Picked) else (array, len(array))
+        listed.append((name, rows.dtype.str, (count, *rows.shape[1:])))
+        size += count * rows[:1].nbytes
     header = msgspec.json.encode({"facts": facts, "arrays": listed})
-    size = _OPENING.size + len(header) + sum(array.nbytes for array in arrays.values()) + _CHECKSUM_BYTES
+    yield _OPENING.pack(SIGNATURE, VERSION, size + len(header), len(header)) + header
+    for array in arrays.values():
+        if isinstance(array, Picked):
+            for at in range(0, len(array.places), _PICKED_AT_ONCE):
+                yield array.rows.take(array.places[at : at + _PICKED_AT_ONCE], axis=0).tobytes()
+        else:
+            yield array.ravel().view(np.uint8).data
+
+
+def sealed(pieces: Iterable[bytes | memoryview]) -> Iterator[bytes | memoryview]:
     checksum = hashlib.sha256()
-    pieces: list[bytes | memoryview] = [_OPENING.pack(SIGNATURE, VERSION, size, len(header)), header]
-    for piece in pieces + [array.ravel().view(np.uint8).data for array in arrays.values()]:
+    for piece in pieces:
         checksum.update(piece)
         yield piece
     yield checksum.digest()

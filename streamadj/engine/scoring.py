@@ -89,6 +89,8 @@ def observe(model: Record, message: Record) -> None:
     )
     if model.strategy != PLAIN:
         fading.add(model.familiarity, work.familiarity, 1.0, track.FAMILIARITY_MEMORY)
+        if work.silence:
+            track.hold_classes(model)
         for m in range(model.confounder_count):
             if model.confounders[m].values.count >= 2:
                 _watch_text(model, m)

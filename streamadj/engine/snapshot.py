@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamadj.compiled import Floats, Integers, Record, entry
 from streamadj.engine import waiting
-from streamadj.engine.model_file import Arrays
+from streamadj.engine.model_file import Arrays, Picked
 from streamadj.engine.state import MESSAGE
 from streamadj.learn import table
 
@@ -55,20 +55,20 @@ def _trimmed(array: NDArray[Any]) -> NDArray[Any]:
     for axis in np.argsort(array.shape)[::-1].tolist():
         filled = np.flatnonzero(used.any(axis=tuple(other for other in range(array.ndim) if other != axis)))
         used = used[(slice(None),) * axis + (slice(filled[-1] + 1 if len(filled) else 0),)]
-    return array[tuple(map(slice, used.shape))].copy()
+    return array[tuple(map(slice, used.shape))]
 
 
-def capture(model: Record, weights: Floats, log: waiting.Log) -> Arrays:
-    """A copy of the state. Equal states give equal arrays."""
+def capture(model: Record, weights: Floats, log: waiting.Log) -> dict[str, NDArray[Any] | Picked]:
+    """Views of the state, to be written before it changes. Equal states give equal arrays."""
     waiting.compact(model.waiting, log)
-    arrays = {path: _trimmed(leaf) for path, leaf in _fields(model).items()}
-    arrays = {path: array for path, array in arrays.items() if array.size}
+    fields = {path: _trimmed(leaf) for path, leaf in _fields(model).items()}
+    arrays: dict[str, NDArray[Any] | Picked] = {path: array for path, array in fields.items() if array.size}
     for name, rows in _hashed(model, weights).items():
         places = np.empty(len(rows), np.uint32)
         places = places[: _list_rows_in_use(rows.view(np.uint32), places)]
-        arrays |= {f"{name}.places": places, f"{name}.rows": rows.take(places, axis=0)}
-    arrays |= {path: leaf.copy() for path, leaf in _leaves(log.messages[: model.waiting.end], "log")}
-    return arrays | {"log.data": log.data[: model.waiting.data_end].copy()}
+        arrays |= {f"{name}.places": places, f"{name}.rows": Picked(rows, places)}
+    arrays |= dict(_leaves(log.messages[: model.waiting.end], "log"))
+    return arrays | {"log.data": log.data[: model.waiting.data_end]}
 
 
 def restore(arrays: Arrays, model: Record, weights: Floats) -> waiting.Log:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamadj.compiled import Floats, Record
+from streamadj.compiled import Floats, Quick, Record
 from streamadj.drift.correlation import correlations
 from streamadj.engine.categories import Categories, category_key
 from streamadj.engine.encoding import Encoder
@@ -53,7 +53,7 @@ class Tie(NamedTuple):
 
 class ConfounderView:
     def __init__(self, model: Record, name: str, settings: Settings, encoder: Encoder, classes: Names) -> None:
-        self.name, self.state = name, model.confounders[settings.names.index(name)]
+        self.name, self.state = name, Quick(model.confounders[settings.names.index(name)])
         self.classes, self.values = classes, Names(self.state.values, encoder.values[name])
         self.spellings = encoder.values[name].spellings
         self._model, self._fixed_v, self._candidates = model, fixed_v(settings).get(name), candidates(settings)

@@ -17,7 +17,7 @@ FORGOTTEN, LABELLED, EXPIRED = range(3)
 
 OVERHEAD = MESSAGE.itemsize + 16
 """Bytes per message beside its text and probabilities: its record and its share of the index."""
-SLACK = 1.25
+SLACK = 1.125
 """How much larger the log is than its contents, so that it is seldom compacted."""
 SPARSENESS = 1.5
 """Places in the index for each message in the log, at the least."""

@@ -19,6 +19,10 @@ from streamadj.status import Event
 REMEMBERED = 20
 
 
+def _is_large(shift: Event) -> bool:
+    return bool(abs((shift["r_after"] or 0) - (shift["r_before"] or 0)) >= detector.LEAST_EFFECT)
+
+
 class Watch:
     """Its state is the error rate's history and the recent events."""
 
@@ -77,7 +81,7 @@ class Watch:
             for source, watcher in (("labels", state.label_detector), ("text", state.text_detector)):
                 if watcher.alarm.raised:
                     shift = self._shift(confounder, source, watcher.alarm)
-                    if source == "labels" or not self._labels_keep_up():
+                    if source == "labels" or (_is_large(shift) and not self._labels_keep_up()):
                         watcher.alarms += 1
                         yield shift
                     detector.restart(watcher, len(confounder.values()), len(confounder.classes()))

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from streamadj.compiled import Bytes, Record, inlined, kernel, layout, unsigned
 from streamadj.features.characters import SPACE, UNSPACED
 from streamadj.features.hashing import MASK, scramble
@@ -10,6 +12,8 @@ from streamadj.limits import MAX_BAG
 
 PAIR_VALUE = 0.65
 """Beside 1 for a token. Most pairs are rare, and at full value they drown the tokens."""
+SMALLEST_SET = 1024
+"""Places in the set of hashes. Clearing them costs less than the collisions in a smaller one."""
 
 BAG = layout(
     count="i8",
@@ -26,37 +30,37 @@ def feature_hash(before: int, token: int) -> int:
 
 
 @inlined
-def _add(bag: Record, mask: int, feature: int, value: float) -> float:
-    """Add a feature unless it is there, and return what that adds to the squared length."""
+def _add(bag: Record, count: int, mask: int, feature: int, value: float) -> int:
+    """Put a feature after the first `count`, and return 1, or 0 if it was there already."""
     place = (feature >> 1) & mask
     while bag.seen[unsigned(place)] != 0:
         if bag.seen[unsigned(place)] == feature:
-            return 0.0
+            return 0
         place = (place + 1) & mask
-    bag.seen[unsigned(place)] = bag.hashes[unsigned(bag.count)] = feature
-    bag.values[unsigned(bag.count)] = value
-    bag.count += 1
-    return value * value
+    bag.seen[unsigned(place)] = bag.hashes[unsigned(count)] = feature
+    bag.values[unsigned(count)] = value
+    return 1
 
 
 @kernel
 def fill(bag: Record, text: Bytes, pairs: bool) -> None:
     """Make the bag that of a text. Characters of unspaced scripts are paired even where words are not."""
-    mask = 63
+    mask = SMALLEST_SET - 1
     while mask < 2 * len(text) and mask < 2 * MAX_BAG - 1:
         mask = 2 * mask + 1
     for place in range(mask + 1):
         bag.seen[unsigned(place)] = 0
-    bag.count, squares, before, at = 0, 0.0, 0, 0
-    while bag.count < MAX_BAG - 1:
+    singles = doubles = before = at = 0
+    while singles + doubles < MAX_BAG - 1:
         token = next_token(text, at)
         if token.kind == SPACE:
             break
-        squares += _add(bag, mask, feature_hash(0, identity(token)), 1.0)
+        singles += _add(bag, singles + doubles, mask, feature_hash(0, identity(token)), 1.0)
         paired = pairs or token.kind == UNSPACED
         if paired and before:
-            squares += _add(bag, mask, feature_hash(before, identity(token)), PAIR_VALUE)
+            doubles += _add(bag, singles + doubles, mask, feature_hash(before, identity(token)), PAIR_VALUE)
         before, at = identity(token) if paired else 0, token.end
-    scale = 1 / math.sqrt(max(squares, 1.0))
-    for feature in range(bag.count):
+    bag.count = singles + doubles
+    scale = np.float32(1 / math.sqrt(max(singles + doubles * PAIR_VALUE**2, 1.0)))
+    for feature in range(singles + doubles):
         bag.values[unsigned(feature)] *= scale

@@ -61,11 +61,14 @@ def _character() -> NDArray[Any]:
     return np.array([_describe(code) for code in range(TABULATED)], _CHARACTER)
 
 
-@tabulated
-def ascii_letter() -> NDArray[Any]:
-    """For each byte, its hash if it is a letter or a digit by itself, and else 0."""
-    described = [_describe(code) for code in range(0x80)]
-    return np.array([value * (kind == LETTER) for value, _, kind in described] + [0] * 0x80, np.int64)
+def _plain_hashes(wanted: int) -> NDArray[Any]:
+    """For each byte, its hash if by itself it is a character of this kind, and else 0."""
+    described = map(_describe, range(0x100))
+    return np.array([value * (is_plain(byte) and kind == wanted) for byte, (value, _, kind) in enumerate(described)])
+
+
+ascii_letter = tabulated(lambda: _plain_hashes(LETTER))
+ascii_symbol = tabulated(lambda: _plain_hashes(SYMBOL))
 
 
 @tabulated

@@ -9,7 +9,9 @@ from streamadj.features.characters import (
     SIGIL,
     SILENT,
     SPACE,
+    SYMBOL,
     ascii_letter,
+    ascii_symbol,
     extend,
     is_plain,
     kind_of,
@@ -56,7 +58,7 @@ def _any_token(text: Bytes, at: int) -> Token:
 
 @inlined
 def next_token(text: Bytes, at: int) -> Token:
-    """The first token from a position on. A word of ASCII letters, the usual case, takes a short cut."""
+    """The first token from a position on. ASCII words and signs, the usual case, take a short cut."""
     start = end = at + (at < len(text) and text[unsigned(at)] == BLANK)
     word = 0
     while end < len(text) and ascii_letter(text[unsigned(end)]):
@@ -64,6 +66,13 @@ def next_token(text: Bytes, at: int) -> Token:
         end += 1
     if end > start and (end == len(text) or is_plain(text[unsigned(end)])):
         return Token(LETTER, word & MASK, 0, start, end)
+    if (
+        start == end
+        and start + 1 < len(text)
+        and ascii_symbol(text[unsigned(start)])
+        and is_plain(text[unsigned(end + 1)])
+    ):
+        return Token(SYMBOL, ascii_symbol(text[unsigned(start)]), 0, start, start + 1)
     return _any_token(text, start)
 
 

@@ -104,3 +104,18 @@ def predict_backdoor(model: Record, h: int, out: Floats) -> None:
             for k in range(classes):
                 out[k] += known.share[c] * proba[k]
     normalise(out, classes)
+
+
+@kernel
+def log_odds_at_mean_z(model: Record, h: int, out: Floats) -> None:
+    """Head h's log-odds with each confounder's terms at their mean: an adjustment that needs no combinations."""
+    classes = model.classes.count
+    log_odds(model.heads[h], model.work.scores, classes, out)
+    for m in range(model.confounder_count):
+        confounder, total = model.confounders[m], 0.0
+        for z in range(confounder.values.count):
+            total += confounder.seen[z]
+        for z in range(confounder.values.count if total > 0 else 0):
+            share = confounder.seen[z] / total
+            for y in range(classes):
+                out[y] += share * confounder.given.terms[z + 1, h, y].weight

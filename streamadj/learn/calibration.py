@@ -11,7 +11,7 @@ from streamadj.learn.softmax import curvature
 MAX_INPUTS = 16
 CONSTANT, OWN, OTHERS = range(3)
 
-LEAST_DRIFT = 1e-5
+LEAST_DRIFT = 6e-6
 MOST_DRIFT = 0.01
 YOUNG_DRIFT = 10.0
 """A coefficient's variance grows by this over n² at the n-th label, since young heads change fast."""

@@ -2,13 +2,15 @@
 
 π comes from the labels while they are fresh, and from the unlabelled text as they go stale. Confounders are taken to be
 independent given y, so the cost grows with the sum of their values, not the product. p(y) stays at its labelled value:
-an estimate that may move it takes a drift of vocabulary for a change of prior.
+an estimate that may move it takes a drift of vocabulary for a change of prior. When labels stop, a small offset
+even holds the mean prediction there, which makes up for such drift and for the noise in the intercept.
 """
 
 import math
 
 from streamadj.compiled import Floats, Record, inlined, kernel
 from streamadj.learn import fading
+from streamadj.learn.backdoor import log_odds_at_mean_z
 from streamadj.learn.likelihood import PSEUDOCOUNT, predictability
 from streamadj.learn.softmax import normalise, softmax
 
@@ -26,6 +28,13 @@ REPORTED_MEMORY = 300.0
 REPORTED_SHRINK = 0.005
 EMPTY = 1e-3
 """The weight of p(z) in an estimate from text, so that a cell can come back from nothing."""
+
+HOLD_GAIN = 2.5
+"""The step in each class's offset that would close a gap of 1 between p(y) and the mean prediction, roughly."""
+HOLD_START = 100.0
+"""Messages' worth of evidence that the offset starts with."""
+LARGEST_HOLD = 0.5
+"""Of each class's offset. A larger gap is more likely a real change of p(y) than an error."""
 
 WORTH_ADJUSTING = 0.01
 """The predictability below which a confounder's evidence is scaled down, to nothing at 0."""
@@ -46,8 +55,14 @@ def trust_in_text(model: Record, confounder: Record) -> float:
 
 
 @inlined
+def _aged(messages: int) -> float:
+    return 1 - math.exp(-messages / STALE_AFTER) if messages else 0.0
+
+
+@inlined
 def staleness(model: Record) -> float:
-    return 1 - math.exp((model.newest_labelled - model.counts.messages) / STALE_AFTER)
+    """From 0, where the newest message has its label, toward 1."""
+    return _aged(model.counts.messages - model.newest_labelled)
 
 
 @kernel
@@ -70,7 +85,7 @@ def _conditional(cells: Floats, pz: Floats, values: int, classes: int, shrink: f
 
 
 @kernel
-def _weigh_confounder(model: Record, m: int, stale: float) -> None:
+def _weigh_confounder(model: Record, m: int, stale: float, trust: float) -> None:
     """evidence(y) = Σ_z exp(b_z)·π(z|y)."""
     confounder, work, classes = model.confounders[m], model.work, model.classes.count
     values, pz, likelihood = confounder.values.count, work.pz[m], work.value_likelihood[m]
@@ -80,7 +95,6 @@ def _weigh_confounder(model: Record, m: int, stale: float) -> None:
     softmax(likelihood, values)
     normalise(pz, values)
     _conditional(confounder.quick, pz, values, classes, TEXT_SHRINK, work.cells)
-    trust = trust_in_text(model, confounder)
     for y in range(classes):
         by_labels = labels = by_text = 0.0
         for z in range(values):
@@ -91,21 +105,51 @@ def _weigh_confounder(model: Record, m: int, stale: float) -> None:
 
 
 @kernel
+def _fall_back(model: Record, share: float) -> None:
+    """Give a share of the prediction to the chosen head, adjusted as in `backdoor`."""
+    work, classes = model.work, model.classes.count
+    log_odds_at_mean_z(model, model.chosen, work.mixed)
+    softmax(work.mixed, classes)
+    for y in range(classes):
+        work.tracked[y] += share * (work.mixed[y] - work.tracked[y])
+
+
+@kernel
 def predict_track(model: Record) -> None:
     """Set `work.tracked` to p(y|x), and `work.independent` to what it would be if y and z were independent."""
     work, classes, stale = model.work, model.classes.count, staleness(model)
+    work.silence = _aged(model.counts.messages - model.last_label_at)
     for y in range(classes):
-        work.independent[y] = work.a[y]
+        work.independent[y] = work.a[y] + work.silence * model.hold[y]
     softmax(work.independent, classes)
     for y in range(classes):
         work.independent[y] *= model.usual_classes[y] + 2 * PSEUDOCOUNT
         work.tracked[y] = work.independent[y]
     normalise(work.independent, classes)
+    most_trust = 0.0
     for m in range(model.confounder_count):
-        _weigh_confounder(model, m, stale)
+        trust = trust_in_text(model, model.confounders[m]) if stale else 1.0
+        most_trust = max(most_trust, trust)
+        _weigh_confounder(model, m, stale, trust)
         for y in range(classes):
             work.tracked[y] *= work.evidence[m, y]
         normalise(work.tracked, classes)
+    if stale:
+        _fall_back(model, stale * (1 - most_trust))
+
+
+@kernel
+def hold_classes(model: Record) -> None:
+    """offset_y ← offset_y + (p(y) − p(y|x))·gain / n, over the n messages since labels stopped."""
+    silence, classes, labels = model.work.silence, model.classes.count, 0.0
+    kept = 1 - (1 - silence) / LABEL_MEMORY
+    model.held_for = min(kept * model.held_for + silence, CLASS_MEMORY)
+    for y in range(classes):
+        labels += model.usual_classes[y] + 2 * PSEUDOCOUNT
+    for y in range(classes):
+        gap = (model.usual_classes[y] + 2 * PSEUDOCOUNT) / labels - model.work.tracked[y]
+        offset = kept * model.hold[y] + silence * gap * HOLD_GAIN / (HOLD_START + model.held_for)
+        model.hold[y] = min(max(offset, -LARGEST_HOLD), LARGEST_HOLD)
 
 
 @kernel
