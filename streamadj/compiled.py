@@ -28,6 +28,7 @@ Integers = NDArray[np.integer[Any]]
 Bytes = NDArray[np.uint8]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+single = cast(Callable[[Any], float], np.float32)
 signed = cast(Callable[[Any], int], np.int64)
 unsigned = cast(Callable[[Any], int], np.uint64)
 """As an index it also spares Numba's check for a negative one."""

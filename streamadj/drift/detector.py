@@ -45,9 +45,9 @@ SIZE = layout(
     samples=CELLS,
 )
 ALARM = layout(raised="?", z="i8", y="i8", before="f8", after="f8")
-DETECTOR = layout(
-    false_alarm_every="f8", alarms="i8", alarm=ALARM, sizes=(SIZE, SIZES), now=CELLS, then=CELLS, usual=CELLS
-)
+DETECTOR = layout(false_alarm_every="f8", alarms="i8", alarm=ALARM, sizes=(SIZE, SIZES))
+CORRELATIONS = layout(now=CELLS, then=CELLS, usual=CELLS)
+"""Room for r in the latest half-window, the one before, and the reference."""
 
 
 @inlined
@@ -69,7 +69,7 @@ def _variance(detector: Record, level: int, z: int, y: int) -> float:
 
 @inlined
 def _angle(r: float, length: int) -> float:
-    """arcsin r, drawn in a little, or a half-window that happens to have no exception would seem far from all others."""
+    """arcsin r, drawn in a little, or a half-window that happens to have no exception would seem far out."""
     return math.asin(r * length / (length + EXCEPTIONS))
 
 
@@ -87,17 +87,17 @@ def _chance(t_squared: float, freedom: float) -> float:
 
 
 @kernel
-def _test(detector: Record, level: int, values: int, classes: int) -> None:
+def _test(detector: Record, r: Record, level: int, values: int, classes: int) -> None:
     """Raise the alarm for the pair that moved most, if any moved enough, and learn each pair's noise."""
     size, length, alarm = detector.sizes[level], SHORTEST_HALF << level, detector.alarm
-    correlate(size.half, values, classes, detector.now)
-    correlate(size.previous, values, classes, detector.then)
-    correlate(size.reference, values, classes, detector.usual)
+    correlate(size.half, values, classes, r.now)
+    correlate(size.previous, values, classes, r.then)
+    correlate(size.reference, values, classes, r.usual)
     pairs = (values if values > 2 else 1) * (classes if classes > 2 else 1)
     allowed, most = length / (detector.false_alarm_every * SIZES * pairs), LEAST_EFFECT
     for z in range(values):
         for y in range(classes):
-            now, then, usual = detector.now[z, y], detector.then[z, y], detector.usual[z, y]
+            now, then, usual = r.now[z, y], r.then[z, y], r.usual[z, y]
             if math.isnan(now + then):
                 continue
             first, second, centre = _angle(now, length), _angle(then, length), _angle(usual, length)
@@ -115,13 +115,13 @@ def _test(detector: Record, level: int, values: int, classes: int) -> None:
 
 
 @kernel
-def _close_halves(detector: Record, values: int, classes: int) -> None:
+def _close_halves(detector: Record, r: Record, values: int, classes: int) -> None:
     for level in range(SIZES):
         size = detector.sizes[level]
         if size.filled < SHORTEST_HALF << level or detector.alarm.raised:
             break
         if size.halves:
-            _test(detector, level, values, classes)
+            _test(detector, r, level, values, classes)
             _pour(size.previous, size.reference, values, classes)
             size.behind += size.filled
         if level + 1 < SIZES:
@@ -140,11 +140,11 @@ def open_cells(detector: Record) -> Floats:
 
 
 @inlined
-def advance(detector: Record, values: int, classes: int) -> bool:
+def advance(detector: Record, r: Record, values: int, classes: int) -> bool:
     """Count one message, and say whether the alarm is raised."""
     detector.sizes[0].filled += 1
     if detector.sizes[0].filled >= SHORTEST_HALF:
-        _close_halves(detector, values, classes)
+        _close_halves(detector, r, values, classes)
     return detector.alarm.raised  # type: ignore[no-any-return]
 
 

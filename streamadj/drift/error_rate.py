@@ -7,7 +7,9 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from streamadj.compiled import Record, inlined, layout
+import numpy as np
+
+from streamadj.compiled import Floats, Record, inlined, layout
 
 GROUP = 32
 """Labels that ADWIN takes as one value, to keep it out of the hot loop."""
@@ -37,6 +39,13 @@ def _adwin() -> Any:
     return module.ADWIN
 
 
+def _rates_around_change(rates: Floats) -> tuple[float, float]:
+    """The means on both sides of the likeliest point of change. ADWIN's own window has hardly shrunk when it fires."""
+    lengths = np.arange(1, len(rates))
+    cut = 1 + int((np.cumsum(rates - rates.mean())[:-1] ** 2 / (lengths * lengths[::-1])).argmax())
+    return float(rates[:cut].mean()), float(rates[cut:].mean())
+
+
 class ErrorRate:
     """The state is `history`, the groups since the last drift, so a model file holds nothing of river's."""
 
@@ -59,9 +68,7 @@ class ErrorRate:
         drifts = []
         for group in errors.groups.tolist():
             if self._feed(group):
-                recent = max(min(int(self._detector.width), len(self.history) - 1), 1)
-                before, after = self.history[:-recent] or self.history, self.history[-recent:]
-                drifts.append((sum(before) / len(before) / GROUP, sum(after) / recent / GROUP))
+                drifts.append(_rates_around_change(np.array(self.history) / GROUP))
                 self._restart(())
             elif len(self.history) >= LONGEST_HISTORY:
                 self._restart(self.history[LONGEST_HISTORY // 2 :])

@@ -39,7 +39,7 @@ def _scores(tally: Record, cells: Sequence[Record], which: int) -> status.Scores
     return status.Scores(
         n=int(total),
         accuracy=_ratio(tally.hits[which].sum(), total),
-        f1=_ratio((2 * tally.hits[which][sizes > 0] / sizes[sizes > 0]).sum(), np.count_nonzero(sizes)),
+        f1=_ratio((2 * tally.hits[which][sizes > 0] / sizes[sizes > 0]).sum(), int(np.count_nonzero(sizes))),
         log_loss=_ratio(tally.loss[which], total),
         worst_cell_accuracy=float(rates.min()) if len(rates) else None,
     )

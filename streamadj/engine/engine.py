@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import msgspec
 import numpy as np
@@ -26,7 +26,7 @@ from streamadj.learn.fading import mean_of
 from streamadj.settings import Settings
 from streamadj.status import Counts, Event, Status
 
-Records = pa.RecordBatch | pa.Table | Sequence[Mapping[str, Any]]
+Records: TypeAlias = pa.RecordBatch | pa.Table | Sequence[Mapping[str, Any]]
 
 
 class Output(NamedTuple):
@@ -107,7 +107,7 @@ class Engine:
             self._require_times(batch)
         rows = self._encoder.encode(batch, int(model.counts.messages), paused=not learn)
         is_message = rows.records["has_text"]
-        out = self._forecasts(np.count_nonzero(is_message))
+        out = self._forecasts(int(np.count_nonzero(is_message)))
         room = len(rows.texts.data) + len(is_message) * waiting.stored_bytes(1, out.proba.shape[1])
         self._log = waiting.with_room(model.waiting, self._log, len(is_message), room)
         work, events, until = self._quick.work, [], state.NEVER if watermark is None else int(watermark)
@@ -130,7 +130,7 @@ class Engine:
         batch = as_batch(records, self.settings)
         text = column(batch, "text", pa.large_string())
         is_message = valid(text)
-        out = self._forecasts(np.count_nonzero(is_message))
+        out = self._forecasts(int(np.count_nonzero(is_message)))
         loop.forecast(self._whole, self._weights, Texts.of(text.drop_null()), out)
         ids = numbered(column(batch, "id", pa.string()), is_message, 0).filter(is_message)
         return self._predictions(batch, ids, np.flatnonzero(is_message), out)

@@ -9,7 +9,7 @@ import numpy as np
 from streamadj.compiled import Floats, Integers, Record, entry
 from streamadj.engine.state import TRACK
 from streamadj.features.bag import PAIR_VALUE, feature_hash
-from streamadj.features.characters import UNSPACED
+from streamadj.features.characters import SYMBOL, UNSPACED
 from streamadj.features.texts import spelling, tokens, utf8
 from streamadj.features.tokens import identity
 from streamadj.learn import heads, likelihood, table
@@ -33,7 +33,8 @@ def features_of(text: str, pairs: bool) -> Features:
     found = [(token, spelling(data[token.start : token.end].tobytes())) for token in tokens(data)]
     features = {(0, identity(token)): (word, 1.0) for token, word in found}
     for (first, left), (second, right) in pairwise(found):
-        if pairs or first.kind == second.kind == UNSPACED:
+        repeated_sign = second.kind == SYMBOL and identity(first) == identity(second)
+        if (pairs or first.kind == second.kind == UNSPACED) and not repeated_sign:
             features[identity(first), identity(second)] = (f"{left} {right}", PAIR_VALUE)
     length = max(sum(value**2 for _, value in features.values()), 1.0) ** 0.5
     return {key: (word, value / length) for key, (word, value) in features.items()}

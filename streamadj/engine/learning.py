@@ -100,7 +100,9 @@ def _count_cells(model: Record, lesson: Record) -> None:
             confounder.recent[z, y] += weight
             confounder.by_labels[z, y] += weight
             detector.open_cells(confounder.label_detector)[z, y] += weight
-            model.work.attention |= detector.advance(confounder.label_detector, values, classes)
+            model.work.attention |= detector.advance(
+                confounder.label_detector, model.work.correlations, values, classes
+            )
 
 
 @kernel

@@ -1,13 +1,11 @@
-"""What happens to a message: it is read, predicted and observed, and its prediction is marked once its label is known."""
+"""What happens to a message: it is read, predicted and observed, and marked once its label is known."""
 
 import math
 
-import numpy as np
-
-from streamadj.compiled import Bytes, Floats, Record, inlined, kernel
+from streamadj.compiled import Bytes, Floats, Record, inlined, kernel, single
 from streamadj.drift import detector
 from streamadj.engine.state import BACKDOOR, NONE, PLAIN, TRACK
-from streamadj.features.bag import fill
+from streamadj.features.bag import Rows, fill
 from streamadj.learn import fading, heads, likelihood, table, track
 from streamadj.learn.backdoor import predict_backdoor
 from streamadj.learn.softmax import argmax, softmax
@@ -33,7 +31,7 @@ def assess(model: Record, weights: Floats) -> None:
 
 @inlined
 def read(model: Record, weights: Floats, text: Bytes) -> None:
-    fill(model.work.bag, text, model.pairs)
+    fill(model.work.bag, text, model.pairs, Rows(weights, model.grid.shift, model.grid.row_blocks * table.BLOCK))
     assess(model, weights)
 
 
@@ -66,7 +64,7 @@ def _watch_text(model: Record, m: int) -> None:
         for y in range(classes):
             cells[z, y] += model.work.cells[z, y]
             confounder.text_since_shift[z, y] += confounder.by_text[z, y]
-    model.work.attention |= detector.advance(watcher, values, classes)
+    model.work.attention |= detector.advance(watcher, model.work.correlations, values, classes)
 
 
 @kernel
@@ -100,7 +98,7 @@ def observe(model: Record, message: Record) -> None:
 def label_index(model: Record, message: Record) -> int:
     """The place of its label in a message's prediction, or NONE if that class was not yet known."""
     index = model.classes.index_after[message.label] - 1
-    return index if index < message.known else NONE  # type: ignore[no-any-return]
+    return index if index < message.known else NONE
 
 
 @kernel
@@ -114,7 +112,7 @@ def mark(model: Record, message: Record, chance: float, plain_chance: float) -> 
     for which, (guess, probability) in enumerate(((message.guess, chance), (message.plain_guess, plain_chance))):
         tally.guesses[which, guess] += 1
         tally.hits[which, y] += guess == y
-        tally.loss[which] -= math.log(max(np.float32(probability), LEAST_PROBABILITY))  # As a waiting message keeps it.
+        tally.loss[which] -= math.log(max(single(probability), LEAST_PROBABILITY))  # As a waiting message keeps it.
     for m in range(model.confounder_count):
         if message.z[m] != NONE:
             cells = model.confounders[m].tallies[group]

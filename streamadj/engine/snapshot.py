@@ -1,7 +1,7 @@
 """The state as named arrays, and back.
 
-Every field is stored under its path, cut to the part that is not zero. So a file does not depend on the limits or on how
-records are laid out, and a field that a later version adds starts at zero.
+Every field is stored under its path, cut to the part that is not zero. So a file does not depend on the limits or on
+how records are laid out, and a field that a later version adds starts at zero.
 """
 
 from collections.abc import Iterator
@@ -75,8 +75,12 @@ def restore(arrays: Arrays, model: Record, weights: Floats) -> waiting.Log:
     """Fill a new model and table, and return the log, which is yet to be indexed."""
     for path, leaf in _fields(model).items():
         if path in arrays:
+            if not np.isfinite(arrays[path]).all():
+                raise ValueError(f"{path} is not finite")
             leaf[tuple(map(slice, arrays[path].shape))] = arrays[path]
     for name, rows in _hashed(model, weights).items():
+        if not np.isfinite(arrays[f"{name}.rows"].sum()):
+            raise ValueError(f"the {name} is not finite")
         rows[arrays[f"{name}.places"]] = arrays[f"{name}.rows"]
     messages = np.zeros(len(arrays["log.key"]), MESSAGE)
     for path, leaf in _leaves(messages, "log"):

@@ -1,7 +1,8 @@
 """Checks a loaded state. Compiled code does not check its indices, and a checksum only rules out accidents."""
 
 from collections.abc import Sequence
-from typing import Any
+from datetime import datetime
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,10 +10,13 @@ from streamadj.compiled import Floats, Record
 from streamadj.drift.error_rate import GROUP, GROUPS
 from streamadj.engine import waiting
 from streamadj.engine.categories import Categories
-from streamadj.engine.state import NONE
+from streamadj.engine.state import NO_TIME, NONE
+from streamadj.features.lanes import LANES
 from streamadj.learn import table
 from streamadj.learn.calibration import MAX_INPUTS
 from streamadj.limits import MAX_COMBINATIONS
+
+FIRST_TIME, LAST_TIME = (int(np.datetime64(time, "us").astype(np.int64)) for time in (datetime.min, datetime.max))
 
 
 def _within(values: Any, low: int, end: Any) -> bool:
@@ -21,7 +25,7 @@ def _within(values: Any, low: int, end: Any) -> bool:
 
 def _categories_agree(learned: Record, categories: Categories) -> bool:
     codes = learned.code[: max(learned.count, 0)]
-    return (
+    return bool(
         0 <= learned.count == np.count_nonzero(learned.index_after) <= len(categories.spellings) <= categories.limit
         and _within(codes, 0, len(categories.spellings))
         and learned.index_after[codes].tolist() == list(range(1, learned.count + 1))
@@ -37,14 +41,15 @@ def _table_agrees(model: Record, weights: Floats) -> bool:
         0 < grid.shift <= 32
         and int(grid.row_blocks) << (32 - int(grid.shift)) == len(weights) // table.BLOCK
         and grid.columns == sum(n if n > 2 else 1 for n in outcomes) + (model.selection.population > 0)
-        and grid.columns <= grid.row_blocks * table.LANES
+        and grid.columns <= grid.row_blocks * LANES
         and all(_within(column, 0, grid.columns) for column in columns)
     )
 
 
 def _log_agrees(model: Record, log: waiting.Log, classes: Categories, values: Sequence[Categories]) -> bool:
     queue, messages = model.waiting, log.messages
-    sizes = waiting.stored_bytes(messages["length"].astype(np.int64), messages["known"].astype(np.int64))
+    lengths, known = (cast(Any, messages[name].astype(np.int64)) for name in ("length", "known"))
+    sizes = np.asarray(waiting.stored_bytes(lengths, known))
     labelled = messages["label"][messages["state"] != waiting.WAITING]
     return (
         0 == queue.first <= queue.due <= queue.end == queue.count == len(messages)
@@ -71,6 +76,8 @@ def is_sound(
         and _table_agrees(model, weights)
         and _log_agrees(model, log, classes, values)
         and (model.head_count > 1) <= model.chosen < model.head_count
+        and all(0 <= at <= model.counts.messages for at in (model.newest_labelled, model.last_label_at))
+        and all(time == NO_TIME or FIRST_TIME <= time <= LAST_TIME for time in (model.clock, model.labelled_until))
         and 0 <= model.value_columns <= MAX_INPUTS
         and 0 <= model.errors.count < GROUP * GROUPS
         and 0 <= model.combinations.count <= MAX_COMBINATIONS

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from streamadj.compiled import Floats, Record, layout, zeroed
-from streamadj.drift.detector import DETECTOR
+from streamadj.drift.detector import CORRELATIONS, DETECTOR
 from streamadj.drift.error_rate import ERRORS
 from streamadj.drift.tuner import HIT_RATES, MISTAKES
 from streamadj.features.bag import BAG
@@ -119,6 +119,7 @@ WORK = layout(
     scores=("f4", table.MAX_COLUMNS),
     errors=("f4", table.MAX_COLUMNS),
     cells=CELLS,
+    correlations=CORRELATIONS,
     pair_counts=backdoor.PAIR_COUNTS,
     bag=BAG,
 )

@@ -99,4 +99,4 @@ class ConfounderView:
     def _most_moved(self, by_labels: Floats, by_text: Floats) -> tuple[int, int]:
         usual = np.nan_to_num(self.r(self.state.label_detector.sizes[0].reference))
         moved = np.nan_to_num(np.fmax(abs(by_labels - usual), abs(by_text - usual)), nan=-1)
-        return divmod(int(moved.argmax()), moved.shape[1])
+        return divmod(int(moved.argmax()), len(self.classes()))

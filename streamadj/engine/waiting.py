@@ -12,7 +12,7 @@ from streamadj.compiled import Bytes, Floats, Integers, Record, entry, inlined, 
 from streamadj.engine.state import MESSAGE, NONE, SETTLED_PLACES
 
 GONE, WAITING, HELD, EARLY, LEARNED = range(5)
-"""HELD has a label that the delay holds back. EARLY is a label without a message. LEARNED stays only to teach p(s|x)."""
+"""HELD has a label that the delay holds back. EARLY is a label without a message. LEARNED stays to teach p(s|x)."""
 FORGOTTEN, LABELLED, EXPIRED = range(3)
 
 OVERHEAD = MESSAGE.itemsize + 16
@@ -114,7 +114,7 @@ def settle(waiting: Record, key: int, fate: int) -> None:
 @inlined
 def fate_of(waiting: Record, key: int) -> int:
     remembered = waiting.settled[key % SETTLED_PLACES]
-    return remembered & 3 if remembered >> 2 == key >> 33 else FORGOTTEN  # type: ignore[no-any-return]
+    return remembered & 3 if remembered >> 2 == key >> 33 else FORGOTTEN
 
 
 @entry

@@ -9,6 +9,7 @@ import numpy as np
 from streamadj.compiled import Record
 from streamadj.drift import detector, tuner
 from streamadj.drift.error_rate import GROUP, GROUPS, ErrorRate
+from streamadj.engine.scoring import TRUST_FOR_TEXT_ALARMS
 from streamadj.engine.state import candidates, fixed_v
 from streamadj.engine.view import ConfounderView, Tie, known, moment
 from streamadj.learn.fading import mean_of
@@ -81,14 +82,21 @@ class Watch:
             for source, watcher in (("labels", state.label_detector), ("text", state.text_detector)):
                 if watcher.alarm.raised:
                     shift = self._shift(confounder, source, watcher.alarm)
-                    if source == "labels" or (_is_large(shift) and not self._labels_keep_up()):
+                    if _is_large(shift) and self._speaks_for(confounder, source):
                         watcher.alarms += 1
                         yield shift
                     detector.restart(watcher, len(confounder.values()), len(confounder.classes()))
 
-    def _labels_keep_up(self) -> bool:
-        """Whether most recent messages have their labels. Then a shift in the text would only be told twice."""
-        return (mean_of(self._model.labels_per_message) or 0) * (1 - staleness(self._model)) > 0.5
+    def _speaks_for(self, confounder: ConfounderView, source: str) -> bool:
+        """Whether a source's alarms are told.
+
+        Where labels are selective, the weights take a while to follow a change in who gets them, so a trusted text,
+        which every message has, speaks alone. Where most recent messages have their labels, it would only repeat them.
+        """
+        if self._settings.selection != "off" and (confounder.trust or 0) >= TRUST_FOR_TEXT_ALARMS:
+            return source == "text"
+        labelled = (mean_of(self._model.labels_per_message) or 0) * (1 - staleness(self._model))
+        return source == "labels" or labelled <= 0.5
 
     def _shift(self, confounder: ConfounderView, source: str, alarm: Record) -> Event:
         z, y = confounder.pair(int(alarm.z), int(alarm.y))

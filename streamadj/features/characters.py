@@ -4,6 +4,7 @@ A character adds what its case-folded decomposition would add, one character aft
 with a combining accent hash alike, and no normalised copy of the text is ever made.
 """
 
+import html
 import unicodedata
 import zlib
 from html.entities import name2codepoint
@@ -27,7 +28,7 @@ AMPERSAND, HASH, SEMICOLON, ZERO, LOWER_A, LOWER_X = b"&#;0ax"
 LOWER_CASE_BIT = 0x20
 
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
-_TYPED_AS = str.maketrans("‘’‚‛ʼ`´“”„‟‐‑‒–—―−", "'''''''\"\"\"\"-------")
+_TYPED_AS = str.maketrans("‘’‚‛ʼ`´“”„‟‐‑‒–—―−…", "'''''''\"\"\"\"-------.")
 _CHARACTER = np.dtype([("hash", "u4"), ("length", "u1"), ("kind", "u1")])
 
 
@@ -50,7 +51,8 @@ def _kind(character: str) -> int:
 
 
 def _describe(code: int) -> tuple[int, int, int]:
-    folded, value = fold(chr(code)), 0
+    as_html = html.unescape(f"&#{code};") if 0x80 <= code < 0xA0 else ""  # HTML reads these as Windows-1252.
+    folded, value = fold(as_html or chr(code)), 0
     for part in folded:
         value = (value * BASE + zlib.crc32(ord(part).to_bytes(4))) & MASK
     return value, len(folded), _kind(folded[0])

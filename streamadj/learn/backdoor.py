@@ -54,7 +54,7 @@ def _place_of(known: Record, lesson: Record, confounders: int) -> int:
     known.count, known.seen[place] = max(known.count, place + 1), 0.0
     for m in range(confounders):
         known.rows[place, m] = lesson.z[m] + 1
-    return place  # type: ignore[no-any-return]
+    return place
 
 
 @kernel

@@ -17,7 +17,7 @@ def add(mean: Record, value: float, weight: float, memory: float) -> None:
 
 @inlined
 def mean_or(mean: Record, otherwise: float) -> float:
-    return mean.total / mean.weight if mean.weight > 0 else otherwise  # type: ignore[no-any-return]
+    return mean.total / mean.weight if mean.weight > 0 else otherwise
 
 
 def mean_of(mean: Record) -> float | None:

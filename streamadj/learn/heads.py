@@ -49,7 +49,7 @@ def log_odds(head: Record, scores: Floats, outcomes: int, out: Floats) -> None:
 
 @inlined
 def _variance(term: Record, prior: float) -> float:
-    return term.variance if term.variance > 0 else prior  # type: ignore[no-any-return]
+    return term.variance if term.variance > 0 else prior
 
 
 @inlined

@@ -99,4 +99,4 @@ def predictability(confounder: Record) -> float:
     """The share of the uncertainty about z, given y, that the text removes."""
     if confounder.blind_loss.total <= 0:
         return 0.0
-    return max(1 - confounder.loss.total / confounder.blind_loss.total, 0.0)  # type: ignore[no-any-return]
+    return max(1 - confounder.loss.total / confounder.blind_loss.total, 0.0)

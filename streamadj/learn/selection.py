@@ -1,7 +1,7 @@
 """p(s|x), the chance that a message gets its label within the horizon, and the weights that undo it.
 
-Messages are learned from at their horizon, labelled or not, in their own order. Learning s = 1 as labels come, and s = 0
-a horizon later, would make every new word look like a reason to be labelled.
+Messages are learned from at their horizon, labelled or not, in their own order. Learning s = 1 as labels come, and
+s = 0 a horizon later, would make every new word look like a reason to be labelled.
 """
 
 import math

@@ -7,7 +7,7 @@ The table never grows. When the heads need more columns, rows merge two by two a
 import numpy as np
 
 from streamadj.compiled import Floats, Record, inlined, kernel, layout, signed, unsigned
-from streamadj.learn.lanes import LANES, load, prefetch, spread, sqrt, store
+from streamadj.features.lanes import LANES, load, spread, sqrt, store
 from streamadj.limits import MAX_CANDIDATES, MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
 
 RATE = 1.0
@@ -51,8 +51,6 @@ def row_of(grid: Record, feature: int) -> int:
 def score(grid: Record, table: Floats, bag: Record, scores: Floats) -> None:
     """s = Σᵢ wᵢ·xᵢ, for every column."""
     for column in range(0, grid.columns, LANES):
-        for i in range(bag.count):
-            prefetch(table, row_of(grid, bag.hashes[unsigned(i)]) + 2 * column)
         total = spread(0.0)
         for i in range(bag.count):
             weights = load(table, row_of(grid, bag.hashes[unsigned(i)]) + 2 * column)
@@ -80,7 +78,7 @@ def familiarity(grid: Record, table: Floats, bag: Record) -> float:
     known = 0.0
     for i in range(bag.count):
         known += min(table[unsigned(row_of(grid, bag.hashes[unsigned(i)]) + LANES)], WELL_KNOWN)
-    return known / (WELL_KNOWN * max(bag.count, 1))  # type: ignore[no-any-return]
+    return known / (WELL_KNOWN * max(bag.count, 1))
 
 
 @kernel
