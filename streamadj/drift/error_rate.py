@@ -13,8 +13,8 @@ from streamadj.compiled import Floats, Record, inlined, layout
 
 GROUP = 32
 """Labels that ADWIN takes as one value, to keep it out of the hot loop."""
-GROUPS = 16
-"""Values that are handed over at a time."""
+GROUPS = 64
+"""The most that wait to be handed over. They go sooner whenever the hot loop stops for something else."""
 LONGEST_HISTORY = 8192
 CONFIDENCE = 1e-4
 
@@ -23,7 +23,7 @@ ERRORS = layout(count="i8", groups=("f8", GROUPS))
 
 @inlined
 def note_error(errors: Record, error: float) -> bool:
-    """Say whether the groups are full."""
+    """Say whether all the groups are full."""
     errors.groups[errors.count // GROUP] += error
     errors.count += 1
     return errors.count == GROUP * GROUPS  # type: ignore[no-any-return]
@@ -65,12 +65,12 @@ class ErrorRate:
 
     def update(self, errors: Record) -> list[tuple[float, float]]:
         """Empty the full groups, and return the error rates before and after each drift."""
-        drifts = []
-        for group in errors.groups.tolist():
+        drifts, groups, full = [], errors.groups.tolist(), errors.count // GROUP
+        for group in groups[:full]:
             if self._feed(group):
                 drifts.append(_rates_around_change(np.array(self.history) / GROUP))
                 self._restart(())
             elif len(self.history) >= LONGEST_HISTORY:
                 self._restart(self.history[LONGEST_HISTORY // 2 :])
-        errors.groups, errors.count = 0, 0
+        errors.groups, errors.count = groups[full:] + [0] * full, errors.count % GROUP
         return drifts

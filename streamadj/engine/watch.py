@@ -8,7 +8,7 @@ import numpy as np
 
 from streamadj.compiled import Record
 from streamadj.drift import detector, tuner
-from streamadj.drift.error_rate import GROUP, GROUPS, ErrorRate
+from streamadj.drift.error_rate import ErrorRate
 from streamadj.engine.scoring import TRUST_FOR_TEXT_ALARMS
 from streamadj.engine.state import candidates, fixed_v
 from streamadj.engine.view import ConfounderView, Tie, known, moment
@@ -46,10 +46,9 @@ class Watch:
         if events or 0 < model.retune_at <= model.counts.learned:
             model.retune_at = model.counts.learned + tuner.FOLLOW_UP if events else 0
             events += self.retune()
-        if model.errors.count == GROUP * GROUPS:
-            for before, after in self.error_rate.update(model.errors):
-                model.counts.error_drifts += 1
-                events.append(self._event("drift", error_before=before, error_after=after))
+        for before, after in self.error_rate.update(model.errors):
+            model.counts.error_drifts += 1
+            events.append(self._event("drift", error_before=before, error_after=after))
         self.recent.extend(map(dict, events))
         if model.window_due:
             model.window_due = False
