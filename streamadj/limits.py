@@ -19,10 +19,12 @@ MAX_REPEATS = 1000
 MAX_FEATURES = 256
 """Of a Gaussian mixture, whose size grows with their square."""
 MAX_MAGNITUDE = 1e50
-"""Of a Gaussian mixture's feature, whose square must not overflow."""
+"""Of a numeric feature, whose square must not overflow."""
 MAX_LEVELS = 16
 """Of a categorical feature in the selection experiment. The rarest categories share the last."""
 MAX_COMPONENTS = 32
 """Of one class's Gaussian mixture."""
 MAX_BAG = 1 << 20
 """Distinct tokens and pairs that are read from one text."""
+MAX_WEIGHT = 1e6
+"""The weight `w` of one label."""

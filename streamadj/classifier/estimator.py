@@ -1,0 +1,147 @@
+"""The river classifier."""
+
+import inspect
+import numbers
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, Self
+
+import msgspec
+from river import base
+
+from streamadj.classifier.columns import listed, pandas_of
+from streamadj.classifier.stepper import Stepper
+from streamadj.settings import Estimator, Settings, Strategy
+from streamadj.status import Status
+
+Message = str | Mapping[Any, Any]
+_DEFAULT = Settings()
+
+
+class Classifier(base.MiniBatchClassifier):
+    """An online classifier that stays right when a confounder's tie to the label shifts.
+
+    A message x is a text, or a dict of numeric features. Its confounders z are needed only to learn.
+
+    Parameters
+    ----------
+    confounders
+        Their names. With one, z may be its value; with several, z is a dict by name.
+    keywords, strategy, v, candidates, tradeoff, pz, pz_memory, pairs, table_mb, waiting_mb, false_alarm_every
+        As in `Settings`.
+
+    Examples
+    --------
+    >>> model = Classifier(table_mb=1)
+    >>> for _ in range(20):
+    ...     model.learn_one("cut taxes now", "Right", z="governing")
+    ...     model.learn_one("fund our schools", "Left", z="opposition")
+    >>> model.predict_one("schools first")
+    'Left'
+    """
+
+    def __init__(
+        self,
+        confounders: str | Sequence[str] = ("z",),
+        *,
+        keywords: Mapping[str, Sequence[str]] | None = None,
+        strategy: Strategy = _DEFAULT.strategy,
+        v: Literal["auto"] | float | dict[str, float] = _DEFAULT.v,
+        candidates: Sequence[float] = _DEFAULT.candidates,
+        tradeoff: float = _DEFAULT.tradeoff,
+        pz: Estimator = _DEFAULT.pz,
+        pz_memory: int = _DEFAULT.pz_memory,
+        pairs: bool = _DEFAULT.pairs,
+        table_mb: float = _DEFAULT.table_mb,
+        waiting_mb: float = _DEFAULT.waiting_mb,
+        false_alarm_every: int = _DEFAULT.false_alarm_every,
+    ) -> None:
+        # A list, since river cannot clone an empty tuple.
+        self.confounders = [confounders] if isinstance(confounders, str) else list(confounders)
+        self.keywords, self.strategy, self.v, self.candidates = keywords or {}, strategy, v, candidates
+        self.tradeoff, self.pz, self.pz_memory, self.pairs = tradeoff, pz, pz_memory, pairs
+        self.table_mb, self.waiting_mb, self.false_alarm_every = table_mb, waiting_mb, false_alarm_every
+        plain = msgspec.to_builtins(self._get_params(), enc_hook=lambda from_numpy: from_numpy.tolist())
+        self._engine = Stepper(Settings.parse(plain))
+
+    def learn_one(self, x: Message, y: Any, z: Any = None, w: float = 1.0) -> None:
+        """Learn that x has the label y. If x was observed, this is its late label; if not, it is a new message.
+
+        z is a value, or a dict of values by confounder; None, NaN and blank text are missing. w is the label's weight.
+        """
+        self._engine.learn(x, y, z, w)
+
+    def observe_one(self, x: Message) -> None:
+        """Take in a message that has no label, or none yet. From these, `track` follows a shift before labels do."""
+        self._engine.observe(x)
+
+    def predict_proba_one(self, x: Message, z: Any = None) -> dict[Any, float]:  # type: ignore[override]
+        """The probability of each class. Nothing changes, and z is ignored: river's evaluation passes it here too."""
+        return self._engine.predict(x)
+
+    def predict_one(self, x: Message, z: Any = None) -> Any:  # type: ignore[override]
+        """The likeliest class, or None before there is one."""
+        return _likeliest(self._engine.predict(x))
+
+    def learn_many(self, X: Any, y: Any, z: Any = None, w: Any = 1.0) -> None:
+        """`learn_one` for each message in turn. z is a column or a table, and w a number or a column."""
+        xs = listed("X", X)
+        ys = listed("y", y, len(xs))
+        zs = [None] * len(xs) if z is None else listed("z", z, len(xs))
+        ws = [w] * len(xs) if isinstance(w, numbers.Real) else listed("w", w, len(xs))
+        if _are_texts(xs) and set(ws) == {1} and self._engine.takes_batches:
+            self._engine.learn_texts(xs, ys, zs)
+        else:
+            for example in zip(xs, ys, zs, ws, strict=True):
+                self._engine.learn(*example)
+
+    def observe_many(self, X: Any) -> None:
+        """`observe_one` for each message in turn."""
+        for x in listed("X", X):
+            self._engine.observe(x)
+
+    def predict_proba_many(self, X: Any, z: Any = None) -> Any:
+        """A data frame with a column for each class if X is from pandas, and otherwise a list of dicts."""
+        rows, pandas = self._predict_each(X), pandas_of(X)
+        return pandas.DataFrame(rows, index=X.index) if pandas else rows
+
+    def predict_many(self, X: Any, z: Any = None) -> Any:
+        """A series of classes if X is from pandas, and otherwise a list."""
+        labels, pandas = [_likeliest(proba) for proba in self._predict_each(X)], pandas_of(X)
+        return pandas.Series(labels, index=X.index) if pandas else labels
+
+    def _predict_each(self, X: Any) -> list[dict[Any, float]]:
+        xs = listed("X", X)
+        return self._engine.predict_texts(xs) if _are_texts(xs) else [self._engine.predict(x) for x in xs]
+
+    def status(self) -> Status:
+        """Counts, scores beside the plain model's, each confounder's r and v, and the recent shifts and re-tunes."""
+        return self._engine.status()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, atomically."""
+        self._engine.save(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """The classifier of a model file, which may also come from the command line or an `Engine`."""
+        engine = Stepper.load(path)
+        model = cls(**{name: getattr(engine.settings, name) for name in inspect.signature(cls).parameters})
+        model._engine = engine
+        return model
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        yield {"table_mb": 1}
+
+
+def _are_texts(xs: list[Any]) -> bool:
+    return set(map(type, xs)) == {str}
+
+
+def _likeliest(proba: dict[Any, float]) -> Any:
+    return max(proba, key=proba.__getitem__, default=None)
