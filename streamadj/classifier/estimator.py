@@ -88,7 +88,7 @@ class Classifier(base.MiniBatchClassifier):
         xs = listed("X", X)
         ys = listed("y", y, len(xs))
         zs = [None] * len(xs) if z is None else listed("z", z, len(xs))
-        ws = [w] * len(xs) if isinstance(w, numbers.Real) else listed("w", w, len(xs))
+        ws: list[Any] = [w] * len(xs) if isinstance(w, numbers.Real) else listed("w", w, len(xs))
         if _are_texts(xs) and set(ws) == {1} and self._engine.takes_batches:
             self._engine.learn_texts(xs, ys, zs)
         else:

@@ -63,6 +63,6 @@ def fill(bag: Record, x: Mapping[Any, Any], scale: Scale) -> tuple[Bytes, float]
     pairs = sorted((feature_hash(name), number) for name, value in x.items() if (number := _number(name, value)))
     table = np.array(pairs, np.float64).reshape(-1, 2)
     length = math.hypot(*(number for _, number in pairs))
-    bag["count"] = count = len(pairs)
-    bag["hashes"][:count], bag["values"][:count] = table[:, 0], table[:, 1] / scale.divisor(length)
+    bag.count = count = len(pairs)
+    bag.hashes[:count], bag.values[:count] = table[:, 0], table[:, 1] / scale.divisor(length)
     return table.ravel().view(np.uint8), length

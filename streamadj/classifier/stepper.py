@@ -19,6 +19,7 @@ from streamadj.records.batch import CONFOUNDER
 
 ROOM = 256
 """Messages for which the log makes room at a time, at the least."""
+ROOM_BYTES = ROOM * waiting.stored_bytes(0, MAX_CLASSES)
 BATCH = 1 << 14
 
 Value = str | bool | int | float
@@ -35,7 +36,7 @@ class _Annex(msgspec.Struct):
 class Stepper(Engine):
     def _start(self, facts: Any) -> None:
         super()._start(facts)
-        annex, encoder, work = msgspec.convert(self._annex, _Annex), self._encoder, self._model.work
+        annex, encoder, work = msgspec.convert(self._annex, _Annex), self._encoder, self._quick.work
         self._scale = annex.scale
         self._labels = Codes("the label", encoder.classes, annex.labels)
         self._values = {
@@ -53,12 +54,12 @@ class Stepper(Engine):
     def known(self, count: int) -> list[Any]:
         """The first classes by index, as they were given."""
         if count != len(self._known):
-            self._known = [self._labels.values[code] for code in self._model.classes.code[:count]]
+            self._known = [self._labels.values[code] for code in self._quick.classes.code[:count]]
         return self._known
 
     def predict(self, x: Any) -> dict[Any, float]:
         is_text = isinstance(x, str)
-        count = single.foresee(self._model, self._weights, _encoded(x) if is_text else self._fill(x)[0], is_text)
+        count = single.foresee(self._whole, self._weights, _encoded(x) if is_text else self._fill(x)[0], is_text)
         return dict(zip(self.known(count), self._predicted, strict=False))
 
     def predict_texts(self, texts: Sequence[str]) -> list[dict[Any, float]]:
@@ -77,7 +78,7 @@ class Stepper(Engine):
     @property
     def takes_batches(self) -> bool:
         """Whether `learn_texts` does what `learn` would: no label is late, held back, or waits to teach selection."""
-        return not (self._model.waiting.count or self.settings.label_delay or self.settings.selection != "off")
+        return not (self._quick.waiting.count or self.settings.label_delay or self.settings.selection != "off")
 
     def learn_texts(self, texts: Sequence[str], labels: Sequence[Any], zs: Sequence[Any]) -> None:
         codes = np.array([(self._label_code(y), *self._value_codes(z)) for y, z in zip(labels, zs, strict=True)])
@@ -97,9 +98,9 @@ class Stepper(Engine):
             codes.append(self._encoder.values[name].code(found))
         for m, code in enumerate(codes):
             self._z[m] = code
-        model, weights = self._model, self._weights
-        while (outcome := single.take(model, weights, self._log, content, is_text, label, weight)) == single.NEEDS_ROOM:
-            self._log = waiting.with_room(model.waiting, self._log, ROOM, ROOM * waiting.stored_bytes(0, MAX_CLASSES))
+        whole, weights = self._whole, self._weights
+        while (outcome := single.take(whole, weights, self._log, content, is_text, label, weight)) == single.NEEDS_ROOM:
+            self._log = waiting.with_room(self._model.waiting, self._log, ROOM, ROOM_BYTES)
         if length:
             self._scale.add(length)
         if outcome == single.NEEDS_ATTENTION:

@@ -4,7 +4,7 @@ A message's content is its id. Its label brings the content again, so it waits w
 one, whose weight counts them. Where `is_text` is false the caller has filled the bag, and `content` only names it.
 """
 
-from streamadj.compiled import Bytes, Floats, Record, entry, inlined
+from streamadj.compiled import Bytes, Floats, Record, Whole, entry, inlined
 from streamadj.engine import scoring, waiting
 from streamadj.engine.learning import learn
 from streamadj.engine.state import NO_TIME, NONE
@@ -51,8 +51,9 @@ def _join(model: Record, log: Log, message: Record, earlier: Record) -> None:
 
 
 @entry
-def take(model: Record, weights: Floats, log: Log, content: Bytes, is_text: bool, label: int, weight: float) -> int:
+def take(whole: Whole, weights: Floats, log: Log, content: Bytes, is_text: bool, label: int, weight: float) -> int:
     """Take a message whose confounders are in `work.message`. Where the log needs room, nothing has changed."""
+    model = whole[0]
     message, queue = model.work.message, model.waiting
     end = queue.data_end + waiting.stored_bytes(0, model.classes.count)
     if label == NONE and (queue.end == len(log.messages) or end > len(log.data)):
@@ -75,8 +76,9 @@ def take(model: Record, weights: Floats, log: Log, content: Bytes, is_text: bool
 
 
 @entry
-def foresee(model: Record, weights: Floats, content: Bytes, is_text: bool) -> int:
+def foresee(whole: Whole, weights: Floats, content: Bytes, is_text: bool) -> int:
     """Set `work.predicted`, and return the number of classes. The state does not change."""
+    model = whole[0]
     _assess(model, weights, content, is_text)
     scoring.predict(model)
     return model.classes.count  # type: ignore[no-any-return]

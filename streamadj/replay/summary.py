@@ -47,7 +47,7 @@ def summarise(run: Run) -> list[str]:
         _scores("Each message scored before its label was seen", status.scores, run.settings.strategy),
         _scores("Held-out authors, never learned from", status.holdout, run.settings.strategy),
         _lately(run),
-        *map(_confounder, status.confounders),
+        *(_confounder(confounder, run.settings.strategy) for confounder in status.confounders),
         _labels(run),
         _selection(status.selection),
         skipped_rows(run.skipped),
@@ -114,7 +114,7 @@ def _lately(run: Run) -> Iterator[str]:
         yield f"Recent accuracy, estimated without labels:      {_number(status.estimated_accuracy)}"
 
 
-def _confounder(confounder: Confounder) -> Iterator[str]:
+def _confounder(confounder: Confounder, strategy: str) -> Iterator[str]:
     yield f"Confounder {confounder.name}"
     if not confounder.shares:
         yield "  No value of it has come with a label yet."
@@ -132,7 +132,7 @@ def _confounder(confounder: Confounder) -> Iterator[str]:
         yield f"  Weakest cell: {cell.label} with {cell.value}, {accuracy}"
     if confounder.worth_adjusting is False:
         yield "  Not worth adjusting for: the text says next to nothing about it."
-    elif confounder.trust is not None and confounder.trust < _FALLEN_BACK:
+    elif strategy == "track" and confounder.trust is not None and confounder.trust < _FALLEN_BACK:
         yield f"  track has fallen back toward backdoor: its trust in its estimate of p(y,z) is {confounder.trust:.2f}."
 
 
@@ -169,6 +169,11 @@ def _selection(selection: Selection | None) -> list[str]:
         f"Weighted accuracy: {_number(selection.weighted_accuracy)} "
         f"(plain {_number(selection.weighted_plain_accuracy)})",
     ]
+    if selection.diagnosis == "too few":
+        facts.append(
+            "Nothing is learned about selection until messages pass the horizon, and until then every weight is 1. "
+            "If labels come with their message or never, give --horizon 0."
+        )
     if (selection.uncovered_share or 0) >= _UNCOVERED:
         facts.append(
             f"Warning: {selection.uncovered_share:.0%} of recent messages are of a kind that is almost never labelled. "

@@ -1,0 +1,15 @@
+def said(result):
+    return " ".join(result.stdout.split())
+
+
+def test_selection_says_what_it_waits_for(cli):
+    assert "give --horizon 0" in said(cli("replay in.jsonl --selection general"))
+    assert "--horizon 0" not in said(cli("replay in.jsonl --selection general --horizon 0"))
+
+
+def test_track_is_said_to_fall_back_on_text_that_it_does_not_know(cli, write, speeches):
+    foreign = [{"text": speech["text"][::-1]} for speech in speeches[:1000]]
+    write("foreign.jsonl", speeches + foreign)
+    assert "fallen back" in said(cli("replay foreign.jsonl --confounder governing"))
+    assert "fallen back" not in said(cli("replay in.jsonl --confounder governing"))
+    assert "fallen back" not in said(cli("replay foreign.jsonl --confounder governing --strategy backdoor"))
