@@ -11,6 +11,7 @@ from streamadj.classifier import numeric
 from streamadj.classifier.codes import Codes
 from streamadj.compiled import Bytes
 from streamadj.engine import Engine, single, waiting
+from streamadj.engine.single import ASSESSED_TEXT, NEEDS_ATTENTION, NEEDS_ROOM, NUMBERS, TEXT
 from streamadj.engine.state import NONE
 from streamadj.errors import StreamadjError
 from streamadj.features.texts import Texts, utf8
@@ -45,6 +46,8 @@ class Stepper(Engine):
         }
         self._bag, self._predicted, self._z = work.bag, memoryview(work.predicted), memoryview(work.message.z)
         self._known: list[Any] = []
+        self._assessed: tuple[str, Bytes] | None = None
+        """The text that was just predicted, whose scores serve again if it is the next to be learned or observed."""
 
     def _pieces(self) -> Iterator[bytes | memoryview]:
         values = {name: codes.values for name, codes in self._values.items()}
@@ -58,11 +61,13 @@ class Stepper(Engine):
         return self._known
 
     def predict(self, x: Any) -> dict[Any, float]:
-        is_text = isinstance(x, str)
-        count = single.foresee(self._whole, self._weights, _encoded(x) if is_text else self._fill(x)[0], is_text)
+        content, form, _ = self._read(x)
+        count = single.foresee(self._whole, self._weights, content, form)
+        self._assessed = None if form == NUMBERS else (x, content)
         return dict(zip(self.known(count), self._predicted, strict=False))
 
     def predict_texts(self, texts: Sequence[str]) -> list[dict[Any, float]]:
+        self._assessed = None
         proba = self.score(pa.record_batch({"text": _text_column(texts)})).proba
         return [dict(zip(self.known(len(row)), row, strict=True)) for row in proba.tolist()]
 
@@ -86,30 +91,39 @@ class Stepper(Engine):
         columns = {"text": _text_column(texts)}
         for (name, category), column in zip(categories.items(), codes.T, strict=True):
             columns[name] = pa.array(category.spellings, pa.string()).take(pa.array(column, mask=column == NONE))
+        self._assessed = None
         for batch in pa.table(columns).to_batches(BATCH):
             self.process(batch)
 
     def _take(self, x: Any, label: int, z: Any, weight: float) -> None:
-        is_text = isinstance(x, str)
-        content, length = (_encoded(x), 0.0) if is_text else self._fill(x)
+        content, form, length = self._read(x)
         codes = self._value_codes(z)
         for name, keywords in self._encoder.keywords.items():
-            found = str(keywords.find(Texts(content, np.array([0, len(content)])))[0]).lower() if is_text else ""
-            codes.append(self._encoder.values[name].code(found))
+            found = form != NUMBERS and keywords.find(Texts(content, np.array([0, len(content)])))[0]
+            codes.append(NONE if form == NUMBERS else self._encoder.values[name].code(str(found).lower()))
         for m, code in enumerate(codes):
             self._z[m] = code
         whole, weights = self._whole, self._weights
-        while (outcome := single.take(whole, weights, self._log, content, is_text, label, weight)) == single.NEEDS_ROOM:
+        while (outcome := single.take(whole, weights, self._log, content, form, label, weight)) == NEEDS_ROOM:
             self._log = waiting.with_room(self._model.waiting, self._log, ROOM, ROOM_BYTES)
         if length:
             self._scale.add(length)
-        if outcome == single.NEEDS_ATTENTION:
+        if outcome == NEEDS_ATTENTION:
             self._watch.attend()
 
-    def _fill(self, x: Any) -> tuple[Bytes, float]:
+    def _read(self, x: Any) -> tuple[Bytes, int, float]:
+        """The content of x, its form, and its length if it is a vector."""
+        assessed, self._assessed = self._assessed, None
+        if assessed and assessed[0] is x:
+            return assessed[1], ASSESSED_TEXT, 0.0
+        if isinstance(x, str):
+            content = utf8(x)
+            _require_short(len(content))
+            return content, TEXT, 0.0
         if not isinstance(x, Mapping):
             raise StreamadjError(f"x must be a string or a dict of numeric features, not {type(x).__name__}")
-        return numeric.fill(self._bag, x, self._scale)
+        content, length = numeric.fill(self._bag, x, self._scale)
+        return content, NUMBERS, length
 
     def _label_code(self, y: Any) -> int:
         if (code := self._labels.of(y)) == NONE:
@@ -133,14 +147,8 @@ def _require_short(size: int) -> None:
         raise StreamadjError(f"a text has {size:,} bytes; the limit is {MAX_TEXT_BYTES:,}")
 
 
-def _encoded(text: str) -> Bytes:
-    content = utf8(text)
-    _require_short(len(content))
-    return content
-
-
 def _text_column(texts: Sequence[str]) -> pa.Array:
-    """With the bytes that `_encoded` gives, which Arrow's own conversion refuses for a lone surrogate."""
+    """With the bytes that `utf8` gives, which Arrow's own conversion refuses for a lone surrogate."""
     contents = [text.encode(errors="surrogatepass") for text in texts]
     _require_short(max(map(len, contents)))
     return pa.array(contents, pa.large_binary()).view(pa.large_string())

@@ -1,7 +1,7 @@
 """The ways into the hot loop for one message at a time, which has no id and no time.
 
 A message's content is its id. Its label brings the content again, so it waits without its text; and its copies wait as
-one, whose weight counts them. Where `is_text` is false the caller has filled the bag, and `content` only names it.
+one, whose weight counts them.
 """
 
 from streamadj.compiled import Bytes, Floats, Record, Whole, entry, inlined
@@ -9,17 +9,19 @@ from streamadj.engine import scoring, waiting
 from streamadj.engine.learning import learn
 from streamadj.engine.state import NO_TIME, NONE
 from streamadj.engine.waiting import GONE, WAITING, Log
-from streamadj.features.bag import fill
 from streamadj.features.hashing import hash_bytes
 
+TEXT, ASSESSED_TEXT, NUMBERS = range(3)
+"""The forms of content: a text, the text of the call just before, or bytes that name a bag that the caller filled."""
 DONE, NEEDS_ATTENTION, NEEDS_ROOM = range(3)
 
 
 @inlined
-def _assess(model: Record, weights: Floats, content: Bytes, is_text: bool) -> None:
-    if is_text:
-        fill(model.work.bag, content, model.pairs)
-    scoring.assess(model, weights)
+def _assess(model: Record, weights: Floats, content: Bytes, form: int) -> None:
+    if form == TEXT:
+        scoring.read(model, weights, content)
+    elif form == NUMBERS:
+        scoring.assess(model, weights)
 
 
 @inlined
@@ -51,7 +53,7 @@ def _join(model: Record, log: Log, message: Record, earlier: Record) -> None:
 
 
 @entry
-def take(whole: Whole, weights: Floats, log: Log, content: Bytes, is_text: bool, label: int, weight: float) -> int:
+def take(whole: Whole, weights: Floats, log: Log, content: Bytes, form: int, label: int, weight: float) -> int:
     """Take a message whose confounders are in `work.message`. Where the log needs room, nothing has changed."""
     model = whole[0]
     message, queue = model.work.message, model.waiting
@@ -61,7 +63,7 @@ def take(whole: Whole, weights: Floats, log: Log, content: Bytes, is_text: bool,
     message.label, message.weight, message.time, message.has_text = label, weight, NO_TIME, True
     message.key = hash_bytes(content) if label == NONE or queue.count else 0
     position = waiting.find(queue, log, message.key)
-    _assess(model, weights, content, is_text)
+    _assess(model, weights, content, form)
     if label == NONE or position == NONE:
         scoring.observe(model, message)
     if label == NONE:
@@ -71,14 +73,14 @@ def take(whole: Whole, weights: Floats, log: Log, content: Bytes, is_text: bool,
             scoring.mark_fresh(model, message)
         else:
             _join(model, log, message, log.messages[position])
-        learn(model, weights, message, content[: len(content) if is_text else 0])
+        learn(model, weights, message, content[: 0 if form == NUMBERS else len(content)])
     return NEEDS_ATTENTION if model.work.attention else DONE
 
 
 @entry
-def foresee(whole: Whole, weights: Floats, content: Bytes, is_text: bool) -> int:
+def foresee(whole: Whole, weights: Floats, content: Bytes, form: int) -> int:
     """Set `work.predicted`, and return the number of classes. The state does not change."""
     model = whole[0]
-    _assess(model, weights, content, is_text)
+    _assess(model, weights, content, form)
     scoring.predict(model)
     return model.classes.count  # type: ignore[no-any-return]

@@ -105,3 +105,21 @@ def test_progressive_validation_of_text_and_of_a_pipeline(model, speeches):
 def test_numeric_features_are_learned(model):
     pipeline = preprocessing.StandardScaler() | model
     assert evaluate.progressive_val_score(datasets.Phishing(), pipeline, metrics.Accuracy()).get() > 0.85
+
+
+def test_what_was_predicted_last_does_not_change_what_is_learned(model, speeches):
+    other = model.clone()
+    detours = [
+        lambda each: None,
+        lambda each: each.predict_many(["farms"]),
+        lambda each: each.predict_one({"size": 1}),
+        lambda each: each.learn_many(["ports"], ["Harbour"]),
+        lambda each: each.learn_one("farms", "Upland"),
+        lambda each: each.status(),
+    ]
+    for i, (x, y, z) in enumerate(speeches[:600]):
+        model.predict_one(x)
+        for each in (model, other):
+            detours[i % len(detours)](each)
+            each.learn_one(x, y, z)
+    assert state(model) == state(other)
