@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from streamadj.drift.correlation import correlations
+from streamadj.learn.track import REPORTED_MEMORY
+from tests.engine.streams import stream, strings, trained
+
+
+@given(arrays(np.int64, array_shapes(min_dims=2, max_dims=2, max_side=4), elements=st.integers(0, 20)))
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_r_is_pearson_s_between_indicators(counts):
+    counts[0, 0] += 2
+    z, y = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), counts.shape[1])
+    expected = [np.corrcoef(z == value, y == label)[0, 1] for value, label in np.ndindex(counts.shape)]
+    assert correlations(counts.astype(float)).ravel() == pytest.approx(expected, nan_ok=True)
+
+
+def test_r_labels_is_that_of_the_fading_labels():
+    records = stream(1000, 0.7)
+    weights = (1 - 1 / REPORTED_MEMORY) ** np.arange(1000)[::-1]
+    covariance = np.cov(strings(records, "label") == "y1", strings(records, "z:z") == "v1", aweights=weights)
+    expected = covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])
+    assert trained(records).status().confounders[0].r_labels == pytest.approx(expected)

@@ -1,0 +1,42 @@
+"""What belongs to the model file's format: the stored models, and the hashes."""
+
+import json
+
+import msgspec
+import numpy as np
+import pytest
+
+from streamadj.engine import Engine, model_file
+from streamadj.features.bag import feature_hash
+from streamadj.features.hashing import hash_bytes
+from streamadj.features.texts import tokens, utf8
+from streamadj.features.tokens import identity
+from tests.engine.stored_model import FOLDER, SEQUEL
+
+PATHS = [FOLDER / f"format-{version}.sadj" for version in range(1, model_file.VERSION + 1)]
+
+
+@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+def test_a_stored_model_opens_whole(path):
+    _, stored = model_file.unpack(path.read_bytes(), path.name)
+    _, again = model_file.unpack(Engine.load(path).to_bytes(), path.name)
+    np.testing.assert_equal({name: again.get(name) for name in stored}, stored)
+
+
+@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+def test_a_stored_model_predicts_and_goes_on_as_recorded(path):
+    engine, recorded = Engine.load(path), json.loads(path.with_suffix(".json").read_bytes())
+    assert engine.classes == recorded["classes"]
+    proba = engine.score([{"text": text} for text in recorded["texts"]]).proba
+    assert proba == pytest.approx(np.array(recorded["proba"]), abs=1e-5)
+    assert engine.process(SEQUEL).predictions.ids.to_pylist() == recorded["ids"]
+    assert msgspec.structs.asdict(engine.status().counts).items() >= recorded["counts"].items()
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_the_hashes_never_change():
+    vote, hashtag, *others = (identity(token) for token in tokens(utf8("Vote #vote café 😀 中 𠀀")))
+    expected = [27005471, 1979161047, 3082508515, 2151182161, 1377136191, 2121475413]
+    assert [feature_hash(0, token) for token in (vote, hashtag, *others)] == expected
+    assert feature_hash(vote, hashtag) == 4088174727
+    assert hash_bytes(utf8("1234567890123456789")) == 1401958169687002561

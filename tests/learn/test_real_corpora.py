@@ -1,0 +1,33 @@
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+
+from streamadj.experiments import baselines
+from tests.engine.streams import accuracy, strings, trained
+
+
+def reviews(path, confounder):
+    table = pq.read_table(path, columns=["text", "sentiment", confounder]).rename_columns(["text", "label", "z:z"])
+    return table.cast(pa.schema(dict.fromkeys(table.column_names, pa.string())))
+
+
+def test_backdoor_is_level_with_the_batch_method_under_reversal(data):
+    table, rng = reviews(data / "imdb.parquet", "horror"), np.random.default_rng(0)
+    y, z = (np.unique(strings(table, name), return_inverse=True)[1] for name in ("label", "z:z"))
+    cells, sizes = [rng.permutation(np.flatnonzero(2 * z + y == cell)) for cell in range(4)], [900, 100, 100, 900]
+    train = rng.permutation(np.concatenate([rows[:size] for rows, size in zip(cells, sizes, strict=True)]))
+    test = np.concatenate([rows[size:1000] for rows, size in zip(cells, sizes, strict=True)])
+    words = CountVectorizer(binary=True)
+    batch = baselines.backdoor(words.fit_transform(table["text"].take(train).to_pylist()), y[train], z[train], v=10)
+    expected = np.mean((batch.proba(words.transform(table["text"].take(test).to_pylist())) > 0.5) == y[test])
+    predictions = trained(table.take(train), strategy="backdoor", v=10, table_mb=64).score(table.take(test))
+    assert accuracy(predictions, table.take(test)) > expected - 0.02
+    assert accuracy(predictions, table.take(test), plain=True) < expected - 0.02
+
+
+def test_a_reviewer_s_gender_is_not_adjusted_for_at_a_cost(data):
+    status = trained(reviews(data / "yelp.parquet", "name_gender"), table_mb=64).status()
+    assert status.scores.model.accuracy > status.scores.plain.accuracy - 0.003
+    assert status.confounders[0].r_labels == pytest.approx(0, abs=0.15)
