@@ -143,17 +143,17 @@ class Quick:
     """A record for Python that reads it often: a NumPy record takes microseconds to find each field."""
 
     def __init__(self, record: Record) -> None:
-        self.__dict__["_record"] = record
+        self.__dict__["record"] = record
 
     def __getattr__(self, name: str) -> Any:
-        value = np.void.__getitem__(self._record, name)
+        value = np.void.__getitem__(self.record, name)
         if isinstance(value, np.void | np.ndarray):  # These are views, so they stay true.
             value = self.__dict__[name] = Quick(value) if isinstance(value, np.void) else value
             return value
         return value.item()
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self._record[name] = value
+        self.record[name] = value
 
 
 def zeroed(dtype: np.dtype[Any]) -> Record:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamadj.compiled import Floats, entry, kernel
+from streamadj.compiled import Floats, kernel
 
 LEAST_VARIANCE = 1e-12
 
@@ -19,6 +19,7 @@ def correlate(cells: Floats, values: int, classes: int, out: Floats) -> None:
             of_class += cells[z, y]
         out[values - 1, y] = of_class  # The last row holds the margin until it is written itself.
         total += of_class
+    total = total or 1.0
     for z in range(values):
         pz = 0.0
         for y in range(classes):
@@ -30,11 +31,6 @@ def correlate(cells: Floats, values: int, classes: int, out: Floats) -> None:
             out[z, y] = 1.0 if r > 1 else -1.0 if r < -1 else r
 
 
-@entry
-def _correlate(cells: Floats, out: Floats) -> None:
-    correlate(cells, len(cells), cells.shape[1], out)
-
-
 def correlations(cells: Floats) -> Floats:
     """r for every cell of a table of counts.
 
@@ -42,6 +38,5 @@ def correlations(cells: Floats) -> Floats:
     [[0.8, -0.8], [-0.8, 0.8]]
     """
     out = np.empty(cells.shape)
-    if cells.size:
-        _correlate(np.ascontiguousarray(cells), out)
+    correlate(cells, len(cells), cells.shape[1], out)
     return out

@@ -13,7 +13,7 @@ from streamadj.compiled import Floats, Record, inlined, layout
 
 GROUP = 32
 """Labels that ADWIN takes as one value, to keep it out of the hot loop."""
-GROUPS = 64
+GROUPS = 32
 """The most that wait to be handed over. They go sooner whenever the hot loop stops for something else."""
 LONGEST_HISTORY = 8192
 CONFIDENCE = 1e-4

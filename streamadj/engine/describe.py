@@ -51,7 +51,7 @@ def compare(model: Record, confounders: Sequence[ConfounderView], holdout: bool)
 
 
 def describe_confounder(confounder: ConfounderView, classes: Sequence[str]) -> status.Confounder:
-    state, tie, predictability = confounder.state, confounder.tie(), confounder.predictability
+    state, tie = confounder.state, confounder.tie()
     seen, tally = state.seen[: len(confounder.values())], state.tallies[0]
     labels = tally.labels[: len(confounder.spellings), : len(classes)]
     return status.Confounder(
@@ -61,9 +61,9 @@ def describe_confounder(confounder: ConfounderView, classes: Sequence[str]) -> s
         r_labels=tie.r_labels,
         r_text=tie.r_text,
         v=confounder.v,
-        predictability=predictability,
-        worth_adjusting=None if predictability is None else predictability >= track.WORTH_ADJUSTING,
-        trust=confounder.trust,
+        predictability=tie.predictability,
+        worth_adjusting=None if tie.predictability is None else tie.predictability >= track.WORTH_ADJUSTING,
+        trust=tie.trust,
         label_shifts=int(state.label_detector.alarms),
         text_shifts=int(state.text_detector.alarms),
         cells=[

@@ -117,6 +117,7 @@ class Engine:
             if not work.attention:
                 break
             events += self._watch.attend()
+        events += self._watch.windows()
         predictions = self._predictions(batch, rows.ids.filter(is_message), rows.rows[is_message], out)
         return Output(predictions, events, rows.rejected)
 

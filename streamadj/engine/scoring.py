@@ -5,6 +5,7 @@ import math
 from streamadj.compiled import Bytes, Floats, Record, inlined, kernel, single
 from streamadj.drift import detector
 from streamadj.engine.state import BACKDOOR, NONE, PLAIN, TRACK
+from streamadj.engine.windows import note_window
 from streamadj.features.bag import Rows, fill
 from streamadj.learn import fading, heads, likelihood, table, track
 from streamadj.learn.backdoor import predict_backdoor
@@ -79,7 +80,7 @@ def observe(model: Record, message: Record) -> None:
     message.guess = model.classes.code[best] if classes else NONE
     message.plain_guess = model.classes.code[argmax(work.plain, classes)] if classes else NONE
     if model.counts.messages % model.window == 0:
-        model.window_due = work.attention = True
+        note_window(model)
     if classes < 2:
         return
     fading.add(

@@ -95,6 +95,12 @@ WAITING = layout(
     settled=("u4", SETTLED_PLACES),
 )
 
+TIE = layout(values="i8", classes="i8", z="i8", y="i8", r_labels="f8", r_text="f8", predictability="f8", trust="f8")
+WINDOW = layout(
+    clock="i8", messages="i8", confounder="i8", accuracy="f8", plain_accuracy="f8", estimated_accuracy="f8", tie=TIE
+)
+WINDOWS = 256
+
 WORK = layout(
     row="i8",
     scored="i8",
@@ -118,6 +124,9 @@ WORK = layout(
     value_likelihood=("f8", (MAX_CONFOUNDERS, MAX_VALUES)),
     scores=("f4", table.MAX_COLUMNS),
     errors=("f4", table.MAX_COLUMNS),
+    tie=TIE,
+    window_count="i8",
+    windows=(WINDOW, WINDOWS),
     cells=CELLS,
     correlations=CORRELATIONS,
     pair_counts=backdoor.PAIR_COUNTS,
@@ -138,7 +147,6 @@ MODEL = layout(
     newest_labelled="i8",
     last_label_at="i8",  # Both count messages: which one the newest label was for, and when any label last came.
     labelled_until="i8",
-    window_due="?",
     retune_at="i8",  # The count of labels at which v is re-tuned once more; 0 for never.
     grid=table.GRID,
     value_columns="i8",

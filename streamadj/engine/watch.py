@@ -8,6 +8,7 @@ import numpy as np
 
 from streamadj.compiled import Record
 from streamadj.drift import detector, tuner
+from streamadj.drift.correlation import correlations
 from streamadj.drift.error_rate import ErrorRate
 from streamadj.engine.scoring import TRUST_FOR_TEXT_ALARMS
 from streamadj.engine.state import candidates, fixed_v
@@ -18,6 +19,11 @@ from streamadj.settings import Settings
 from streamadj.status import Event
 
 REMEMBERED = 20
+
+
+def _stamp(microseconds: int) -> str | None:
+    time = moment(microseconds)
+    return time and time.isoformat().replace("+00:00", "Z")
 
 
 def _is_large(shift: Event) -> bool:
@@ -42,7 +48,7 @@ class Watch:
     def attend(self) -> list[Event]:
         model = self._model
         model.work.attention = False
-        events = [*self._shifts()]
+        windows, events = self.windows(), [*self._shifts()]
         if events or 0 < model.retune_at <= model.counts.learned:
             model.retune_at = model.counts.learned + tuner.FOLLOW_UP if events else 0
             events += self.retune()
@@ -50,30 +56,36 @@ class Watch:
             model.counts.error_drifts += 1
             events.append(self._event("drift", error_before=before, error_after=after))
         self.recent.extend(map(dict, events))
-        if model.window_due:
-            model.window_due = False
-            events += [self._window(confounder) for confounder in self._confounders] or [self._window(None)]
-        return events
+        return windows + events
 
     def _event(self, kind: str, **fields: Any) -> Event:
-        time = moment(self._model.clock)
-        stamp = time and time.isoformat().replace("+00:00", "Z")
-        return {"kind": kind, "time": stamp, "messages": int(self._model.counts.messages), **fields}
+        return {"kind": kind, "time": _stamp(self._model.clock), "messages": self._model.counts.messages, **fields}
 
-    def _window(self, confounder: ConfounderView | None) -> Event:
-        tie = confounder.tie() if confounder else Tie(None, None, None)
-        return self._event(
-            "window",
-            confounder=confounder and confounder.name,
-            r_of=tie.r_of and list(tie.r_of),
-            r_labels=tie.r_labels,
-            r_text=tie.r_text,
-            v=confounder and confounder.v,
-            trust=confounder and confounder.trust,
-            accuracy=mean_of(self._model.accuracy),
-            plain_accuracy=mean_of(self._model.plain_accuracy),
-            estimated_accuracy=mean_of(self._model.confidence),
-        )
+    def windows(self) -> list[Event]:
+        """Those that the hot loop has written down since the last call."""
+        work = self._model.work
+        written, work.window_count = work.windows[: work.window_count].tolist(), 0
+        events = []
+        for clock, messages, m, accuracy, plain_accuracy, estimated_accuracy, fields in written:
+            confounder = self._confounders[m] if self._confounders else None
+            tie = confounder.named(fields) if confounder else Tie()
+            events.append(
+                {
+                    "kind": "window",
+                    "time": _stamp(clock),
+                    "messages": messages,
+                    "confounder": confounder and confounder.name,
+                    "r_of": tie.r_of and list(tie.r_of),
+                    "r_labels": tie.r_labels,
+                    "r_text": tie.r_text,
+                    "v": confounder and confounder.v,
+                    "trust": tie.trust,
+                    "accuracy": known(accuracy),
+                    "plain_accuracy": known(plain_accuracy),
+                    "estimated_accuracy": known(estimated_accuracy),
+                }
+            )
+        return events
 
     def _shifts(self) -> Iterator[Event]:
         for confounder in self._confounders:
@@ -92,24 +104,21 @@ class Watch:
         Where labels are selective, the weights take a while to follow a change in who gets them, so a trusted text,
         which every message has, speaks alone. Where most recent messages have their labels, it would only repeat them.
         """
-        if self._settings.selection != "off" and (confounder.trust or 0) >= TRUST_FOR_TEXT_ALARMS:
+        if self._settings.selection != "off" and (confounder.tie().trust or 0) >= TRUST_FOR_TEXT_ALARMS:
             return source == "text"
         labelled = (mean_of(self._model.labels_per_message) or 0) * (1 - staleness(self._model))
         return source == "labels" or labelled <= 0.5
 
     def _shift(self, confounder: ConfounderView, source: str, alarm: Record) -> Event:
-        z, y = confounder.pair(int(alarm.z), int(alarm.y))
-        if source == "labels":
-            sign = 1 if (z == alarm.z) == (y == alarm.y) else -1
-            before, after = sign * alarm.before, sign * alarm.after
-        else:  # The detector's own r is that of blurred posteriors, so the estimates speak for it.
-            state = confounder.state
-            before, after = confounder.r(state.text_since_shift)[z, y], confounder.r(state.quick)[z, y]
+        z, y, before, after, state = alarm.z, alarm.y, alarm.before, alarm.after, confounder.state
+        if source == "text":  # The detector's own r is that of blurred posteriors, so the estimates speak for it.
+            before, after = (
+                correlations(confounder.used(cells))[z, y] for cells in (state.text_since_shift, state.quick)
+            )
             confounder.used(state.text_since_shift)[:] = 0
-        pair = list(confounder.pair_names(z, y))
-        return self._event(
-            "shift", confounder=confounder.name, source=source, r_of=pair, r_before=known(before), r_after=known(after)
-        )
+        r_of, sign = confounder.pair(z, y, len(confounder.values()), len(confounder.classes()))
+        change = {"r_of": list(r_of), "r_before": known(sign * before), "r_after": known(sign * after)}
+        return self._event("shift", confounder=confounder.name, source=source, **change)
 
     def retune(self) -> list[Event]:
         """Choose v for the confounders on `auto`, by their mean score. v stays while none can be scored."""
