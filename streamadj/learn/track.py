@@ -35,6 +35,9 @@ HOLD_START = 100.0
 """Messages' worth of evidence that the offset starts with."""
 LARGEST_HOLD = 0.5
 """Of each class's offset. A larger gap is more likely a real change of p(y) than an error."""
+UNSURE = 0.35
+"""The estimated error rate below which that limit shrinks, as its square. Where predictions are sure, the intercept
+decides little, and a gap is a real change."""
 
 WORTH_ADJUSTING = 0.01
 """The predictability below which a confounder's evidence is scaled down, to nothing at 0."""
@@ -142,6 +145,7 @@ def predict_track(model: Record) -> None:
 def hold_classes(model: Record) -> None:
     """offset_y ← offset_y + (p(y) − p(y|x))·gain / n, over the n messages since labels stopped."""
     silence, classes, labels = model.work.silence, model.classes.count, 0.0
+    limit = LARGEST_HOLD * min((1 - fading.mean_or(model.confidence, 1.0)) / UNSURE, 1.0) ** 2
     kept = 1 - (1 - silence) / LABEL_MEMORY
     model.held_for = min(kept * model.held_for + silence, CLASS_MEMORY)
     for y in range(classes):
@@ -149,7 +153,7 @@ def hold_classes(model: Record) -> None:
     for y in range(classes):
         gap = (model.usual_classes[y] + 2 * PSEUDOCOUNT) / labels - model.work.tracked[y]
         offset = kept * model.hold[y] + silence * gap * HOLD_GAIN / (HOLD_START + model.held_for)
-        model.hold[y] = min(max(offset, -LARGEST_HOLD), LARGEST_HOLD)
+        model.hold[y] = min(max(offset, -limit), limit)
 
 
 @kernel

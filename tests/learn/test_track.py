@@ -81,7 +81,6 @@ def test_a_change_of_prevalence_alone_is_no_shift():
     assert of_kind(trained(stream(5000, 0.9)).process(unlabelled(four_to_one())).events, "shift") == []
 
 
-@pytest.mark.xfail(reason="once labels stop, the offset that holds p(y) works against a real change of it")
 def test_a_change_of_prevalence_alone_costs_no_more_than_backdoor_does():
     before, after = stream(5000, 0.9), four_to_one()
     tracked = trained(before).process(unlabelled(after)).predictions
