@@ -61,8 +61,7 @@ class Classifier(base.MiniBatchClassifier):
         self.keywords, self.strategy, self.v, self.candidates = keywords or {}, strategy, v, candidates
         self.tradeoff, self.pz, self.pz_memory, self.pairs = tradeoff, pz, pz_memory, pairs
         self.table_mb, self.waiting_mb, self.false_alarm_every = table_mb, waiting_mb, false_alarm_every
-        plain = msgspec.to_builtins(self._get_params(), enc_hook=lambda from_numpy: from_numpy.tolist())
-        self._engine = Stepper(Settings.parse(plain))
+        self._engine = Stepper(Settings.parse(msgspec.to_builtins(self._get_params(), enc_hook=_plain)))
 
     def learn_one(self, x: Message, y: Any, z: Any = None, w: float = 1.0) -> None:
         """Learn that x has the label y. If x was observed, this is its late label; if not, it is a new message.
@@ -137,6 +136,11 @@ class Classifier(base.MiniBatchClassifier):
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
         yield {"table_mb": 1}
+
+
+def _plain(parameter: Any) -> Any:
+    """NumPy's values as Python's. Anything else is left for the settings to refuse by name."""
+    return parameter.tolist() if hasattr(parameter, "tolist") else repr(parameter)
 
 
 def _are_texts(xs: list[Any]) -> bool:

@@ -138,7 +138,7 @@ class Stepper(Engine):
             return [codes.of(z) for codes in values.values()]
         if not z.keys() <= values.keys():
             unknown = next(name for name in z if name not in values)
-            raise StreamadjError(f"z has {unknown!r}, which is not among the confounders {list(values)}")
+            raise StreamadjError(f"z has {unknown!r}, which is not among the Classifier's confounders={list(values)}")
         return [codes.of(z.get(name)) for name, codes in values.items()]
 
 

@@ -159,7 +159,8 @@ def test_batches_of_each_kind():
         (lambda model: model.learn_many("xy", ["a", "b"]), "it is one str"),
         (lambda model: model.learn_many(["x"] * 99, range(99)), f"more than {MAX_CLASSES}"),
         (lambda model: small(["a", "b"]).learn_one("x", "a", "value"), "z must be a dict"),
-        (lambda model: small(v=0), "setting v"),
+        (lambda model: small(v=np.float32(0)), "setting v"),
+        (lambda model: small(pairs=object()), "setting pairs"),
     ],
 )
 def test_bad_input_is_refused_and_not_learned(call, message):
