@@ -23,7 +23,7 @@ REMEMBERED = 20
 
 def _stamp(microseconds: int) -> str | None:
     time = moment(microseconds)
-    return time and time.isoformat().replace("+00:00", "Z")
+    return time.isoformat().replace("+00:00", "Z") if time else None
 
 
 def _is_large(shift: Event) -> bool:
