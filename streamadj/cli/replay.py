@@ -63,8 +63,9 @@ def replay(
         if as_json:
             click.echo(msgspec.json.format(msgspec.json.encode(result.as_json())), err=outputs.use_stdout)
         else:
-            saved = ["", f"The model is saved in {outputs.save}"] if outputs.save else []
-            echo(summarise(result) + saved, err=outputs.use_stdout)
+            files = {"The report, with charts, is": outputs.report, "The model is saved in": outputs.save}
+            written = [f"{words} {path}" for words, path in files.items() if path]
+            echo(summarise(result) + (written and ["", *written]), err=outputs.use_stdout)
 
 
 def _resume(path: Path, given: dict[str, Any], outputs: dict[str, Path | None]) -> "Engine":

@@ -13,3 +13,8 @@ def test_track_is_said_to_fall_back_on_text_that_it_does_not_know(cli, write, sp
     assert "fallen back" in said(cli("replay foreign.jsonl --confounder governing"))
     assert "fallen back" not in said(cli("replay in.jsonl --confounder governing"))
     assert "fallen back" not in said(cli("replay foreign.jsonl --confounder governing --strategy backdoor"))
+
+
+def test_the_files_that_were_written_are_named(cli):
+    text = said(cli("replay in.jsonl --report page.html --save model.sadj"))
+    assert text.endswith("is page.html The model is saved in model.sadj")
