@@ -1,0 +1,70 @@
+"""What does re-tuning v on shifts gain over each fixed v, and over re-tuning on a timer?
+
+    uv run python benchmarks/retuning.py FOLDER
+
+The scenarios are those of scenarios.py; by default, the five in which r(y,z) changes sign.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from measuring import print_table
+from streams import LONG, SCENARIOS, draws, folder_argument, mean_accuracy, scenario_option, seeds_option
+
+from streamadj.engine import Engine
+from streamadj.engine.watch import Watch
+from streamadj.settings import Settings
+from streamadj.status import Event
+
+TIMER = 1000
+"""Messages between two re-tunes."""
+
+
+class TimerWatch(Watch):
+    """Re-tunes at the end of each window, and at no other time."""
+
+    def attend(self) -> list[Event]:
+        due = bool(self._model.window_due)
+        return super().attend() + (super().retune() if due else [])
+
+    def retune(self) -> list[Event]:
+        return []
+
+
+class TimerEngine(Engine):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._watch = TimerWatch(self._quick, self.settings, self._confounders)
+
+
+WAYS: dict[str, dict[str, Any]] = {
+    "On shifts": {},
+    "On a timer": {"engine": TimerEngine, "window": TIMER},
+    **{f"v = {v:g}": {"v": v} for v in Settings().candidates},
+}
+
+
+def rows(folder: Path, names: tuple[str, ...], seeds: int, strategy: str) -> Iterator[list[object]]:
+    table = []
+    for name in names:
+        streams = list(draws(folder, name, seeds))
+        table.append([mean_accuracy(streams, strategy=strategy, **way) for way in WAYS.values()])
+        yield [name, *table[-1]]
+    means = np.mean(table, axis=0)
+    yield ["Mean gain of re-tuning on shifts", "", *(f"{means[0] - mean:+.3f}" for mean in means[1:])]
+
+
+@click.command(help=__doc__)
+@folder_argument
+@scenario_option(name for name in SCENARIOS if name not in LONG)
+@seeds_option
+def main(folder: Path, names: tuple[str, ...], seeds: int) -> None:
+    for strategy in ("track", "backdoor"):
+        print_table([f"`{strategy}`", *WAYS], rows(folder, names, seeds, strategy))
+
+
+if __name__ == "__main__":
+    main()
