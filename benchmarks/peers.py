@@ -98,8 +98,8 @@ def retrained_on_adwin(rate: float) -> base.Classifier:
 Variant = Callable[[Tokenised], np.ndarray]
 
 VW: dict[str, Variant] = {
-    "defaults": partial(Tokenised.vw, rate=0.5, pairs=False),
     "pairs, rate 2": partial(Tokenised.vw, rate=2, pairs=True),
+    "defaults": partial(Tokenised.vw, rate=0.5, pairs=False),
 }
 RIVER: dict[str, Variant] = {
     "AdaGrad 1": partial(Tokenised.river, new_model=partial(adagrad, 1)),
@@ -109,4 +109,3 @@ RIVER: dict[str, Variant] = {
     "constant 10": partial(Tokenised.river, new_model=partial(constant, 10)),
     "retrained on ADWIN": partial(Tokenised.river, new_model=partial(retrained_on_adwin, 1)),
 }
-"""The first three are one of each kind, which is all that the long streams are given."""

@@ -11,38 +11,45 @@ from typing import Any
 
 import click
 import numpy as np
+import pyarrow as pa
 from measuring import print_table
 from streams import LONG, SCENARIOS, draws, folder_argument, mean_accuracy, scenario_option, seeds_option
 
 from streamadj.engine import Engine
+from streamadj.engine.engine import Output
 from streamadj.engine.watch import Watch
 from streamadj.settings import Settings
 from streamadj.status import Event
 
 TIMER = 1000
-"""Messages between two re-tunes."""
+"""Records between two re-tunes."""
 
 
 class TimerWatch(Watch):
-    """Re-tunes at the end of each window, and at no other time."""
-
-    def attend(self) -> list[Event]:
-        due = bool(self._model.window_due)
-        return super().attend() + (super().retune() if due else [])
+    """Re-tunes when told to, and never on a shift."""
 
     def retune(self) -> list[Event]:
         return []
 
+    def tick(self) -> list[Event]:
+        return super().retune()
+
 
 class TimerEngine(Engine):
+    """Re-tunes after each batch."""
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._watch = TimerWatch(self._quick, self.settings, self._confounders)
 
+    def process(self, records: pa.RecordBatch) -> Output:
+        output = super().process(records)
+        return output._replace(events=output.events + self._watch.tick())
+
 
 WAYS: dict[str, dict[str, Any]] = {
     "On shifts": {},
-    "On a timer": {"engine": TimerEngine, "window": TIMER},
+    "On a timer": {"engine": TimerEngine, "batch_size": TIMER},
     **{f"v = {v:g}": {"v": v} for v in Settings().candidates},
 }
 

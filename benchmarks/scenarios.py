@@ -13,7 +13,7 @@ import click
 import numpy as np
 from measuring import print_table
 from peers import RIVER, VW, Tokenised, Variant
-from streams import DAY, LONG, SCENARIOS, Replay, Stream, draws, folder_argument, replay, scenario_option, seeds_option
+from streams import DAY, SCENARIOS, Replay, Stream, draws, folder_argument, replay, scenario_option, seeds_option
 
 METHODS = {
     "track": "`track`",
@@ -22,13 +22,8 @@ METHODS = {
     "vw": "Vowpal Wabbit",
     "river": "river",
 }
+PEERS = {"vw": VW, "river": RIVER}
 PERIOD = 28 * DAY
-
-
-def variants(peer: str, name: str) -> dict[str, Variant]:
-    """river takes a minute for each variant on a long stream. Where nothing shifts, it has nothing to forget."""
-    kept = 1 if name == "steady" else 3 if name in LONG else None
-    return VW if peer == "vw" else dict(list(RIVER.items())[:kept])
 
 
 def at_its_best(tried: dict[str, Variant], streams: list[Tokenised]) -> str:
@@ -82,16 +77,17 @@ def noticing(name: str, streams: list[Stream], runs: list[Replay]) -> list[objec
 @click.option(
     "--method", "methods", type=click.Choice(list(METHODS)), multiple=True, default=list(METHODS), help="Repeatable."
 )
+@click.option("--variants", type=click.IntRange(1), help="Try only the first N of each peer; all by default.")
 @seeds_option
-def main(folder: Path, names: tuple[str, ...], methods: tuple[str, ...], seeds: int) -> None:
+def main(folder: Path, names: tuple[str, ...], methods: tuple[str, ...], variants: int | None, seeds: int) -> None:
     noticed, estimated = [], []
 
     def row(name: str) -> list[object]:
         streams, cells = list(draws(folder, name, seeds)), [name]
         tokenised = [Tokenised(stream) for stream in streams]
         for method in methods:
-            if method in ("vw", "river"):
-                cells.append(at_its_best(variants(method, name), tokenised))
+            if method in PEERS:
+                cells.append(at_its_best(dict(list(PEERS[method].items())[:variants]), tokenised))
                 continue
             runs = [replay(stream, strategy=method) for stream in streams]
             cells.append(np.mean([run.accuracy for run in runs]))

@@ -72,10 +72,10 @@ class Replay(NamedTuple):
         return [event for event in self.events if event["kind"] == kind]
 
 
-def replay(stream: Stream, engine: type[Engine] = Engine, **settings: Any) -> Replay:
+def replay(stream: Stream, engine: type[Engine] = Engine, batch_size: int = 1 << 15, **settings: Any) -> Replay:
     """streamadj's run, with the default settings but for those given."""
     model = engine(Settings(confounders=("z",), **settings))
-    outputs = [model.process(batch) for batch in stream.records().to_batches(1 << 15)]
+    outputs = [model.process(batch) for batch in stream.records().to_batches(batch_size)]
     labels = pa.chunked_array([output.predictions.labels for output in outputs])
     hits = pc.equal(labels, pa.array(stream.y).cast(pa.string())).fill_null(False).to_numpy()
     events = [event for output in outputs for event in output.events]
