@@ -60,7 +60,7 @@ def _kalman_step(term: Record, prior: float, error: float, information: float) -
     term.variance = variance * max(1 - variance * information, 0.0) + DRIFT * min(prior, WIDEST_DRIFT)
 
 
-@kernel
+@inlined
 def learn_label(model: Record, h: int, lesson: Record) -> None:
     """Step the terms of label head h, and leave its columns' errors for the table's step."""
     head, proba, classes = model.heads[h], model.work.proba, max(model.classes.count, 2)

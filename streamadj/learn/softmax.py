@@ -43,14 +43,19 @@ def argmax(values: Floats, outcomes: int) -> int:
 
 
 @kernel
+def _softmax_of_many(values: Floats, outcomes: int) -> None:
+    top = values[argmax(values, outcomes)]
+    for k in range(outcomes):
+        values[k] = math.exp(max(values[k] - top, -FARTHEST))
+    normalise(values, outcomes)
+
+
+@inlined
 def softmax(values: Floats, outcomes: int) -> None:
     """pₖ = exp(lₖ) / Σⱼ exp(lⱼ), in place."""
     if outcomes == 2:
         odds = math.exp(min(max(values[1] - values[0], -FARTHEST), FARTHEST))
         values[0] = 1 / (1 + odds)
         values[1] = odds / (1 + odds)
-        return
-    top = values[argmax(values, outcomes)]
-    for k in range(outcomes):
-        values[k] = math.exp(max(values[k] - top, -FARTHEST))
-    normalise(values, outcomes)
+    else:
+        _softmax_of_many(values, outcomes)

@@ -68,7 +68,7 @@ def staleness(model: Record) -> float:
     return _aged(model.counts.messages - model.newest_labelled)
 
 
-@kernel
+@inlined
 def _conditional(cells: Floats, pz: Floats, values: int, classes: int, shrink: float, out: Floats) -> None:
     """π(z|y) = (1 − shrink)·T(z|y) + shrink·T(z), of a table T that was estimated from text."""
     total = EMPTY
@@ -97,13 +97,15 @@ def _weigh_confounder(model: Record, m: int, stale: float, trust: float) -> None
         likelihood[z], pz[z] = strength * work.b[m, z], confounder.seen[z] + PSEUDOCOUNT
     softmax(likelihood, values)
     normalise(pz, values)
-    _conditional(confounder.quick, pz, values, classes, TEXT_SHRINK, work.cells)
+    if stale:
+        _conditional(confounder.quick, pz, values, classes, TEXT_SHRINK, work.cells)
     for y in range(classes):
         by_labels = labels = by_text = 0.0
         for z in range(values):
             labels += confounder.recent[z, y] + PSEUDOCOUNT
             by_labels += likelihood[z] * (confounder.recent[z, y] + PSEUDOCOUNT)
-            by_text += likelihood[z] * (trust * work.cells[z, y] + (1 - trust) * pz[z])
+            if stale:
+                by_text += likelihood[z] * (trust * work.cells[z, y] + (1 - trust) * pz[z])
         work.evidence[m, y] = (1 - stale) * by_labels / labels + stale * by_text if values else 1.0
 
 
