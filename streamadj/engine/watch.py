@@ -93,19 +93,21 @@ class Watch:
             for source, watcher in (("labels", state.label_detector), ("text", state.text_detector)):
                 if watcher.alarm.raised:
                     shift = self._shift(confounder, source, watcher.alarm)
-                    if _is_large(shift) and self._speaks_for(confounder, source):
+                    if _is_large(shift) and self._is_told(confounder, source):
                         watcher.alarms += 1
                         yield shift
                     detector.restart(watcher, len(confounder.values()), len(confounder.classes()))
 
-    def _speaks_for(self, confounder: ConfounderView, source: str) -> bool:
-        """Whether a source's alarms are told.
+    def _is_told(self, confounder: ConfounderView, source: str) -> bool:
+        """Whether an alarm becomes an event.
 
-        Where labels are selective, the weights take a while to follow a change in who gets them, so a trusted text,
-        which every message has, speaks alone. Where most recent messages have their labels, it would only repeat them.
+        Where labels are selective, the weights take a while to follow a change in who gets them, so they only
+        confirm what a trusted text has told. Otherwise, where most recent messages have their labels, the
+        text would only repeat them.
         """
         if self._settings.selection != "off" and (confounder.tie().trust or 0) >= TRUST_FOR_TEXT_ALARMS:
-            return source == "text"
+            state = confounder.state
+            return source == "text" or bool(state.text_detector.alarms > state.label_detector.alarms)
         labelled = (mean_of(self._model.labels_per_message) or 0) * (1 - staleness(self._model))
         return source == "labels" or labelled <= 0.5
 
