@@ -40,7 +40,7 @@ _SOURCES = [
     for pattern in ("compiled.py", "limits.py", "features/*.py", "learn/*.py", "drift/*.py", "engine/*.py")
     for path in sorted(_PACKAGE.glob(pattern))
 ]
-_COMPILED = re.compile(rb"@(kernel|inlined|entry|_intrinsic)|layout\(|^MAX_", re.MULTILINE)
+_COMPILED = re.compile(rb"@(kernel|inlined|sized|entry|_intrinsic)|layout\(|^MAX_", re.MULTILINE)
 _DIGEST = zlib.crc32(b"".join(filter(_COMPILED.search, _SOURCES)))
 
 
@@ -52,13 +52,12 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
     """
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
-    inlining = "noinline"
+    attributes: tuple[str, ...] = ()
 
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
-            if function.blocks:
-                function.attributes.add(self.inlining)
-                function.attributes.add("optsize")  # Most loops run over two classes, and unrolling them only costs.
+            for attribute in self.attributes if function.blocks else ():
+                function.attributes.add(attribute)
         super().add_ir_module(module)
 
     def _optimize_final_module(self) -> None:
@@ -71,19 +70,21 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
         return 0
 
 
-def _as_part(inlining: str) -> dict[str, Any]:
-    """Numba's options for a part. Its own `forceinline` would pass to everything that the part calls."""
+def _as_part(*attributes: str) -> dict[str, Any]:
+    """Numba's options for a part with these LLVM attributes. Its own `forceinline` would pass to all the part calls."""
 
     class PartCompiler(Compiler):  # type: ignore[misc]
         def compile_extra(self, function: Any) -> Any:
             self.state.library = _Part(self.state.targetctx.codegen(), function.__name__)
-            self.state.library.inlining = inlining
+            self.state.library.attributes = attributes
             return super().compile_extra(function)
 
     return {"pipeline_class": PartCompiler, **_OPTIONS}
 
 
-_CALLED, _INLINED = _as_part("noinline"), _as_part("alwaysinline")
+# With `optsize` loops stay rolled, which is quicker where they are short and their length is not known.
+_CALLED, _INLINED = _as_part("noinline", "optsize"), _as_part("alwaysinline", "optsize")
+_UNROLLED = _as_part("noinline")
 
 
 def kernel(function: Function) -> Function:
@@ -91,8 +92,13 @@ def kernel(function: Function) -> Function:
     return cast(Function, register_jitable(**_CALLED)(function))
 
 
+def unrolled(function: Function) -> Function:
+    """A kernel whose loops have constant lengths."""
+    return cast(Function, register_jitable(**_UNROLLED)(function))
+
+
 def inlined(function: Function) -> Function:
-    """A kernel so short, and called so often, that the call would cost more than its work."""
+    """A kernel that is pasted into its callers: to save the call, or so that their constants reach it."""
     return cast(Function, register_jitable(**_INLINED)(function))
 
 

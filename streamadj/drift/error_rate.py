@@ -9,24 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from streamadj.compiled import Floats, Record, inlined, layout
+from streamadj.compiled import Floats
 
 GROUP = 32
 """Labels that ADWIN takes as one value, to keep it out of the hot loop."""
-GROUPS = 32
-"""The most that wait to be handed over. They go sooner whenever the hot loop stops for something else."""
 LONGEST_HISTORY = 8192
 CONFIDENCE = 1e-4
-
-ERRORS = layout(count="i8", groups=("f8", GROUPS))
-
-
-@inlined
-def note_error(errors: Record, error: float) -> bool:
-    """Say whether all the groups are full."""
-    errors.groups[errors.count // GROUP] += error
-    errors.count += 1
-    return errors.count == GROUP * GROUPS  # type: ignore[no-any-return]
 
 
 @functools.cache
@@ -63,14 +51,12 @@ class ErrorRate:
         self._detector.update(errors / math.sqrt(GROUP))  # So scaled, a group varies as much as one label.
         return bool(self._detector.drift_detected)
 
-    def update(self, errors: Record) -> list[tuple[float, float]]:
-        """Empty the full groups, and return the error rates before and after each drift."""
-        drifts, groups, full = [], errors.groups.tolist(), errors.count // GROUP
-        for group in groups[:full]:
-            if self._feed(group):
-                drifts.append(_rates_around_change(np.array(self.history) / GROUP))
-                self._restart(())
-            elif len(self.history) >= LONGEST_HISTORY:
-                self._restart(self.history[LONGEST_HISTORY // 2 :])
-        errors.groups, errors.count = groups[full:] + [0] * full, errors.count % GROUP
-        return drifts
+    def update(self, errors: float) -> tuple[float, float] | None:
+        """Take a group's errors. If that shows a drift, return the error rates before and after it."""
+        rates = None
+        if self._feed(errors):
+            rates = _rates_around_change(np.array(self.history) / GROUP)
+            self._restart(())
+        elif len(self.history) >= LONGEST_HISTORY:
+            self._restart(self.history[LONGEST_HISTORY // 2 :])
+        return rates

@@ -111,13 +111,13 @@ class Engine:
         room = len(rows.texts.data) + len(is_message) * waiting.stored_bytes(1, out.proba.shape[1])
         self._log = waiting.with_room(model.waiting, self._log, len(is_message), room)
         work, events, until = self._quick.work, [], state.NEVER if watermark is None else int(watermark)
-        work.row = work.scored = 0
+        work.row = work.row_ahead = work.scored = 0
         while True:
             loop.run(self._whole, self._weights, self._log, (rows.records, rows.texts), out, until, not learn)
             if not work.attention:
                 break
             events += self._watch.attend()
-        events += self._watch.windows()
+        events += self._watch.collect()
         predictions = self._predictions(batch, rows.ids.filter(is_message), rows.rows[is_message], out)
         return Output(predictions, events, rows.rejected)
 

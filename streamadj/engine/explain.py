@@ -13,6 +13,7 @@ from streamadj.features.characters import SYMBOL, UNSPACED
 from streamadj.features.texts import spelling, tokens, utf8
 from streamadj.features.tokens import identity
 from streamadj.learn import heads, likelihood, table
+from streamadj.learn.sizes import sizes_of
 from streamadj.learn.softmax import first_scored
 
 Features = Mapping[tuple[int, int], tuple[str, float]]
@@ -50,7 +51,7 @@ def _weigh_features(model: Record, weights: Floats, keys: Integers, out: Floats)
             work.bag.hashes[0], work.bag.values[0] = feature_hash(keys[row, 0], keys[row, 1]), 1.0
         table.score(model.grid, weights, work.bag, work.scores)
         if model.strategy == TRACK:
-            likelihood.weigh(model)
+            likelihood.weigh(model, sizes_of(model))
         for y in range(first_scored(classes), classes):
             out[row, 0, y] = work.scores[model.heads[heads.PLAIN].column[y]]
             out[row, 1, y] = work.a[y] if model.strategy == TRACK else work.scores[model.heads[model.chosen].column[y]]

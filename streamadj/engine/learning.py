@@ -2,12 +2,13 @@
 
 from streamadj.compiled import Bytes, Floats, Record, inlined, kernel
 from streamadj.drift import detector, tuner
-from streamadj.drift.error_rate import note_error
 from streamadj.engine.scoring import ACCURACY_MEMORY, assess
 from streamadj.engine.state import BACKDOOR, NONE, PLAIN
+from streamadj.engine.windows import note_error
 from streamadj.features.vocabulary import note_words
 from streamadj.learn import backdoor, fading, heads, likelihood, selection, table, track
 from streamadj.learn.calibration import MAX_INPUTS
+from streamadj.learn.sizes import Sizes, sized, values_of
 from streamadj.learn.softmax import argmax
 
 WORDS_FROM_FIRST, WORDS_FROM_EVERY = 4096, 64
@@ -48,52 +49,52 @@ def _prepare(model: Record, weights: Floats, message: Record) -> bool:
     return model.grid.columns != columns  # type: ignore[no-any-return]
 
 
-@kernel
-def _test_candidates(model: Record, lesson: Record) -> None:
+@inlined
+def _test_candidates(model: Record, sizes: Sizes, lesson: Record) -> None:
     work = model.work
     for h in range(1, model.head_count):
         if model.strategy == BACKDOOR:
             backdoor.predict_backdoor(model, h, work.mixed)
         else:
-            backdoor.log_odds_at_mean_z(model, h, work.mixed)
-        guess = argmax(work.mixed, model.classes.count)
+            backdoor.log_odds_at_mean_z(model, sizes, h, work.mixed)
+        guess = argmax(work.mixed, sizes.classes)
         work.guesses[h] = guess
         model.mistakes[lesson.y, h, guess] += lesson.weight * (guess != lesson.y)
-    for m in range(model.confounder_count):
+    for m in range(sizes.confounders):
         if lesson.z[m] != heads.MISSING:
             rates = model.confounders[m].hit_rates
             tuner.note_guesses(rates, lesson.z[m], lesson.y, work.guesses, model.head_count, lesson.weight)
 
 
-@kernel
-def _learn_adjusted(model: Record, lesson: Record) -> None:
+@inlined
+def _learn_adjusted(model: Record, sizes: Sizes, lesson: Record) -> None:
     fading.add(model.labelled_familiarity, model.work.familiarity, lesson.weight, track.FAMILIARITY_MEMORY)
-    if model.head_count > 2 and model.classes.count >= 2:
-        _test_candidates(model, lesson)
-    likelihood.calibrate_label(model, lesson)
-    for m in range(model.confounder_count):
-        confounder, values = model.confounders[m], max(model.confounders[m].values.count, 2)
+    if model.head_count > 2 and sizes.classes >= 2:
+        _test_candidates(model, sizes, lesson)
+    likelihood.calibrate_label(model, sizes, lesson)
+    for m in range(sizes.confounders):
+        confounder, values = model.confounders[m], max(values_of(model.confounders[m], sizes), 2)
         if lesson.z[m] != heads.MISSING:
-            likelihood.calibrate_value(model, m, lesson)
+            likelihood.calibrate_value(model, sizes, m, lesson)
             terms = confounder.label_terms[lesson.y]
             heads.learn_outcome(confounder.head, terms, model.work, values, lesson.z[m], lesson.weight)
         if model.counts.learned % FORGET_EVERY == 0:
             kept = (model.counts.learned / (model.counts.learned + FORGET_EVERY)) ** FORGET_POWER
-            detector.forget(confounder.text_detector, values, model.classes.count, kept)
-            fading.fade(confounder.text_since_shift, values, model.classes.count, kept)
+            detector.forget(confounder.text_detector, values, sizes.classes, kept)
+            fading.fade(confounder.text_since_shift, values, sizes.classes, kept)
     if model.strategy == BACKDOOR:
         backdoor.learn_pz(model, lesson)
 
 
-@kernel
-def _count_cells(model: Record, lesson: Record) -> None:
-    classes, y, weight = model.classes.count, lesson.y, lesson.weight
+@inlined
+def _count_cells(model: Record, sizes: Sizes, lesson: Record) -> None:
+    classes, y, weight = sizes.classes, lesson.y, lesson.weight
     fading.count(model.recent_classes, classes, y, weight, 1 - 1 / track.LABEL_MEMORY)
     fading.count(model.usual_classes, classes, y, weight, 1 - 1 / track.CLASS_MEMORY)
-    for m in range(model.confounder_count):
+    for m in range(sizes.confounders):
         confounder, z = model.confounders[m], lesson.z[m]
         if z != heads.MISSING:
-            values = confounder.values.count
+            values = values_of(confounder, sizes)
             fading.count(confounder.seen, values, z, weight, model.pz_kept)
             fading.fade(confounder.recent, values, classes, 1 - 1 / track.LABEL_MEMORY)
             fading.fade(confounder.by_labels, values, classes, 1 - 1 / track.REPORTED_MEMORY)
@@ -103,6 +104,16 @@ def _count_cells(model: Record, lesson: Record) -> None:
             model.work.attention |= detector.advance(
                 confounder.label_detector, model.work.correlations, values, classes
             )
+
+
+@sized
+def _teach(model: Record, sizes: Sizes, lesson: Record) -> None:
+    """Step all but the table, and leave its columns' errors."""
+    if model.strategy != PLAIN:
+        _learn_adjusted(model, sizes, lesson)
+    for h in range(model.head_count):
+        heads.learn_label(model, sizes, h, lesson)
+    _count_cells(model, sizes, lesson)
 
 
 @kernel
@@ -117,13 +128,9 @@ def learn(model: Record, weights: Floats, message: Record, text: Bytes) -> None:
     if lesson.guessed:
         fading.add(model.accuracy, 1.0 * lesson.hit, lesson.weight, ACCURACY_MEMORY)
         fading.add(model.plain_accuracy, 1.0 * lesson.plain_hit, lesson.weight, ACCURACY_MEMORY)
-        work.attention |= note_error(model.errors, 0.0 if lesson.hit else lesson.weight)
-    if model.strategy != PLAIN:
-        _learn_adjusted(model, lesson)
-    for h in range(model.head_count):
-        heads.learn_label(model, h, lesson)
+        note_error(model, 0.0 if lesson.hit else lesson.weight)
+    _teach(model, lesson)
     table.step(model.grid, weights, work.bag, work.errors)
-    _count_cells(model, lesson)
     model.counts.learned += 1
     model.labels_per_message.total += 1
     model.last_label_at = model.counts.messages

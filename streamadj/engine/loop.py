@@ -12,6 +12,9 @@ from streamadj.engine.waiting import EARLY, GONE, HELD, LEARNED, WAITING, Log
 from streamadj.features.texts import Texts, text_at
 from streamadj.learn import selection, table
 
+EXPECTED_AT_ONCE = 32
+"""Records whose memory is asked for together, so that the waits overlap."""
+
 
 class Forecasts(NamedTuple):
     """A row for each message, and a column for each class's index."""
@@ -171,6 +174,9 @@ def run(
             model.clock = now
         else:
             record, text = records[work.row], text_at(texts, work.row)
+            if work.row % EXPECTED_AT_ONCE == 0:
+                for coming in range(work.row, min(work.row + EXPECTED_AT_ONCE, len(records))):
+                    waiting.expect(queue, records[coming].key)
             work.row += 1
             if paused and record.label != NONE:
                 model.counts.paused_labels += 1
@@ -181,7 +187,7 @@ def run(
                 waiting.remove(queue, log.messages[position])
                 position = NONE
             if record.has_text:
-                scoring.read(model, weights, text)
+                scoring.read_row(model, weights, texts, work.row - 1)
                 scoring.observe(model, record)
                 _note_forecast(model, out, work.scored)
                 work.scored += 1
@@ -200,6 +206,6 @@ def forecast(whole: Whole, weights: Floats, texts: Texts, out: Forecasts) -> Non
     """Predict, and change nothing."""
     model = whole[0]
     for row in range(len(out.known)):
-        scoring.read(model, weights, text_at(texts, row))
+        scoring.read_row(model, weights, texts, row)
         scoring.predict(model)
         _note_forecast(model, out, row)

@@ -6,9 +6,11 @@ from streamadj.compiled import Bytes, Floats, Record, inlined, kernel, single
 from streamadj.drift import detector
 from streamadj.engine.state import BACKDOOR, NONE, PLAIN, TRACK
 from streamadj.engine.windows import note_window
-from streamadj.features.bag import Rows, fill
+from streamadj.features import bag
+from streamadj.features.texts import Texts, fetch_text, text_at
 from streamadj.learn import fading, heads, likelihood, table, track
 from streamadj.learn.backdoor import predict_backdoor
+from streamadj.learn.sizes import Sizes, sized, values_of
 from streamadj.learn.softmax import argmax, softmax
 
 ACCURACY_MEMORY = 500.0
@@ -18,33 +20,53 @@ LABELS_BEFORE_TEXT_ALARMS = 200
 TRUST_FOR_TEXT_ALARMS = 0.25
 
 
-@kernel
-def assess(model: Record, weights: Floats) -> None:
+@sized
+def assess(model: Record, sizes: Sizes, weights: Floats) -> None:
     """Score the bag with every head."""
-    work, classes = model.work, max(model.classes.count, 2)
-    table.score(model.grid, weights, work.bag, work.scores)
+    work, classes = model.work, max(sizes.classes, 2)
+    work.familiarity = table.score(model.grid, weights, work.bag, work.scores)
     heads.log_odds(model.heads[heads.PLAIN], work.scores, classes, work.plain)
     softmax(work.plain, classes)
     if model.strategy != PLAIN:
-        work.familiarity = table.familiarity(model.grid, weights, work.bag)
-        likelihood.weigh(model)
+        likelihood.weigh(model, sizes)
+
+
+@kernel
+def _find_features(model: Record, weights: Floats, reader: Record, text: Bytes) -> None:
+    bag.read(reader, text, model.pairs)
+    table.fetch(model.grid, weights, reader.bag)
 
 
 @inlined
 def read(model: Record, weights: Floats, text: Bytes) -> None:
-    fill(model.work.bag, text, model.pairs, Rows(weights, model.grid.shift, model.grid.row_blocks * table.BLOCK))
+    _find_features(model, weights, model.work.reader, text)
+    bag.fill(model.work.bag, model.work.reader)
     assess(model, weights)
 
 
-@kernel
-def predict(model: Record) -> None:
+@inlined
+def read_row(model: Record, weights: Floats, texts: Texts, row: int) -> None:
+    """Read one of a batch's texts, and the next one too, so that its weights come from memory in the meantime."""
+    work = model.work
+    if row == 0 or work.row_ahead != row:
+        _find_features(model, weights, work.batch_reader, text_at(texts, row))
+    bag.fill(work.bag, work.batch_reader)
+    if row + 2 < len(texts.offsets):
+        fetch_text(texts, row + 2)
+        _find_features(model, weights, work.batch_reader, text_at(texts, row + 1))
+        work.row_ahead = row + 1
+    assess(model, weights)
+
+
+@sized
+def predict(model: Record, sizes: Sizes) -> None:
     """Set `work.predicted` for the assessed bag. The state does not change."""
-    work, classes = model.work, model.classes.count
+    work, classes = model.work, sizes.classes
     if classes < 2:
         work.predicted[0] = work.plain[0] = 1.0
         return
     if model.strategy != PLAIN:
-        track.predict_track(model)
+        track.predict_track(model, sizes)
     if model.strategy == BACKDOOR:
         predict_backdoor(model, model.chosen, work.predicted)
     else:
@@ -52,11 +74,11 @@ def predict(model: Record) -> None:
             work.predicted[y] = work.tracked[y] if model.strategy == TRACK else work.plain[y]
 
 
-@kernel
-def _watch_text(model: Record, m: int) -> None:
-    confounder, classes = model.confounders[m], model.classes.count
-    watcher, values = confounder.text_detector, confounder.values.count
-    track.follow_text(model, m)
+@inlined
+def _watch_text(model: Record, sizes: Sizes, m: int) -> None:
+    confounder, classes = model.confounders[m], sizes.classes
+    watcher, values = confounder.text_detector, values_of(confounder, sizes)
+    track.follow_text(model, sizes, m)
     young = model.counts.learned < LABELS_BEFORE_TEXT_ALARMS
     if young or track.trust_in_text(model, confounder) < TRUST_FOR_TEXT_ALARMS:
         return
@@ -68,10 +90,10 @@ def _watch_text(model: Record, m: int) -> None:
     model.work.attention |= detector.advance(watcher, model.work.correlations, values, classes)
 
 
-@kernel
-def observe(model: Record, message: Record) -> None:
+@sized
+def observe(model: Record, sizes: Sizes, message: Record) -> None:
     """Predict the assessed message, note the guesses in it, and take in what its text alone tells."""
-    work, classes = model.work, model.classes.count
+    work, classes = model.work, sizes.classes
     predict(model)
     model.counts.messages += 1
     fading.add(model.labels_per_message, 0.0, 1.0, track.LABEL_MEMORY)
@@ -89,10 +111,10 @@ def observe(model: Record, message: Record) -> None:
     if model.strategy != PLAIN:
         fading.add(model.familiarity, work.familiarity, 1.0, track.FAMILIARITY_MEMORY)
         if work.silence:
-            track.hold_classes(model)
-        for m in range(model.confounder_count):
-            if model.confounders[m].values.count >= 2:
-                _watch_text(model, m)
+            track.hold_classes(model, sizes)
+        for m in range(sizes.confounders):
+            if values_of(model.confounders[m], sizes) >= 2:
+                _watch_text(model, sizes, m)
 
 
 @inlined
@@ -102,8 +124,8 @@ def label_index(model: Record, message: Record) -> int:
     return index if index < message.known else NONE
 
 
-@kernel
-def mark(model: Record, message: Record, chance: float, plain_chance: float) -> None:
+@sized
+def mark(model: Record, sizes: Sizes, message: Record, chance: float, plain_chance: float) -> None:
     """Count a prediction against its label, to which the model and the plain head had given these probabilities."""
     if message.guess == NONE:
         return
@@ -114,7 +136,7 @@ def mark(model: Record, message: Record, chance: float, plain_chance: float) -> 
         tally.guesses[which, guess] += 1
         tally.hits[which, y] += guess == y
         tally.loss[which] -= math.log(max(single(probability), LEAST_PROBABILITY))  # As a waiting message keeps it.
-    for m in range(model.confounder_count):
+    for m in range(sizes.confounders):
         if message.z[m] != NONE:
             cells = model.confounders[m].tallies[group]
             cells.labels[message.z[m], y] += 1

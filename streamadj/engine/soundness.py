@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from streamadj.compiled import Floats, Record
-from streamadj.drift.error_rate import GROUP, GROUPS
+from streamadj.drift.error_rate import GROUP
 from streamadj.engine import waiting
 from streamadj.engine.categories import Categories
 from streamadj.engine.state import NO_TIME, NONE
@@ -79,7 +79,7 @@ def is_sound(
         and all(0 <= at <= model.counts.messages for at in (model.newest_labelled, model.last_label_at))
         and all(time == NO_TIME or FIRST_TIME <= time <= LAST_TIME for time in (model.clock, model.labelled_until))
         and 0 <= model.value_columns <= MAX_INPUTS
-        and 0 <= model.errors.count < GROUP * GROUPS
+        and 0 <= model.group_labels < GROUP
         and 0 <= model.combinations.count <= MAX_COMBINATIONS
         and not any(watcher["alarm"]["raised"].any() for watcher in detectors)
     )

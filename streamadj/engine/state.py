@@ -10,9 +10,8 @@ import numpy as np
 
 from streamadj.compiled import Floats, Record, layout, zeroed
 from streamadj.drift.detector import CORRELATIONS, DETECTOR
-from streamadj.drift.error_rate import ERRORS
 from streamadj.drift.tuner import HIT_RATES, MISTAKES
-from streamadj.features.bag import BAG
+from streamadj.features.bag import BAG, READER
 from streamadj.features.vocabulary import VOCABULARY
 from streamadj.learn import backdoor, calibration, heads, selection, table
 from streamadj.learn.fading import CELLS, MEAN
@@ -100,6 +99,8 @@ WINDOW = layout(
     clock="i8", messages="i8", confounder="i8", accuracy="f8", plain_accuracy="f8", estimated_accuracy="f8", tie=TIE
 )
 WINDOWS = 256
+ERROR_GROUP = layout(clock="i8", messages="i8", errors="f8")
+ERROR_GROUPS = 1024
 
 WORK = layout(
     row="i8",
@@ -127,10 +128,15 @@ WORK = layout(
     tie=TIE,
     window_count="i8",
     windows=(WINDOW, WINDOWS),
+    group_count="i8",
+    groups=(ERROR_GROUP, ERROR_GROUPS),
     cells=CELLS,
     correlations=CORRELATIONS,
     pair_counts=backdoor.PAIR_COUNTS,
     bag=BAG,
+    reader=READER,
+    batch_reader=READER,
+    row_ahead="i8",  # The row that the batch's reader holds, unless it is 0.
 )
 """Room to compute in. Nothing here outlasts a call, and it is not saved."""
 
@@ -157,7 +163,8 @@ MODEL = layout(
     labels_per_message=MEAN,
     familiarity=MEAN,
     labelled_familiarity=MEAN,
-    errors=ERRORS,
+    group_errors="f8",
+    group_labels="i8",  # Both of the group that is being filled for the error rate's detector.
     classes=CATEGORIES,
     recent_classes=PER_CLASS,
     usual_classes=PER_CLASS,

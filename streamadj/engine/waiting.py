@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from streamadj.compiled import Bytes, Floats, Integers, Record, entry, inlined, kernel, viewing
 from streamadj.engine.state import MESSAGE, NONE, SETTLED_PLACES
+from streamadj.features.lanes import prefetch
 
 GONE, WAITING, HELD, EARLY, LEARNED = range(5)
 """HELD has a label that the delay holds back. EARLY is a label without a message. LEARNED stays to teach p(s|x)."""
@@ -103,6 +104,12 @@ def remove(waiting: Record, message: Record) -> None:
     message.state = GONE
     waiting.count -= 1
     waiting.held -= OVERHEAD + stored_bytes(message.length, message.known)
+
+
+@inlined
+def expect(waiting: Record, key: int) -> None:
+    """Ask for the memory that will hold an id's fate."""
+    prefetch(waiting.settled, key % SETTLED_PLACES)
 
 
 @inlined

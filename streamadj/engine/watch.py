@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,9 @@ from streamadj.status import Event
 REMEMBERED = 20
 
 
-def _stamp(microseconds: int) -> str | None:
-    time = moment(microseconds)
-    return time.isoformat().replace("+00:00", "Z") if time else None
+def _event(kind: str, clock: int, messages: int, **fields: Any) -> Event:
+    time = moment(clock)
+    return {"kind": kind, "time": time and time.isoformat().replace("+00:00", "Z"), "messages": messages, **fields}
 
 
 def _is_large(shift: Event) -> bool:
@@ -48,44 +49,52 @@ class Watch:
     def attend(self) -> list[Event]:
         model = self._model
         model.work.attention = False
-        windows, events = self.windows(), [*self._shifts()]
+        written, events = self.collect(), [*self._shifts()]
         if events or 0 < model.retune_at <= model.counts.learned:
             model.retune_at = model.counts.learned + tuner.FOLLOW_UP if events else 0
             events += self.retune()
-        for before, after in self.error_rate.update(model.errors):
-            model.counts.error_drifts += 1
-            events.append(self._event("drift", error_before=before, error_after=after))
         self.recent.extend(map(dict, events))
-        return windows + events
+        return written + events
 
     def _event(self, kind: str, **fields: Any) -> Event:
-        return {"kind": kind, "time": _stamp(self._model.clock), "messages": self._model.counts.messages, **fields}
+        return _event(kind, self._model.clock, self._model.counts.messages, **fields)
 
-    def windows(self) -> list[Event]:
-        """Those that the hot loop has written down since the last call."""
+    def collect(self) -> list[Event]:
+        """The windows and drifts from what the hot loop has written down since the last call, in order."""
+        work = self._model.work
+        events = [*(self._windows() if work.window_count else ()), *(self._drifts() if work.group_count else ())]
+        return sorted(events, key=itemgetter("messages"))
+
+    def _drifts(self) -> Iterator[Event]:
+        work = self._model.work
+        written, work.group_count = work.groups[: work.group_count].tolist(), 0
+        for clock, messages, errors in written:
+            if rates := self.error_rate.update(errors):
+                self._model.counts.error_drifts += 1
+                drift = _event("drift", clock, messages, error_before=rates[0], error_after=rates[1])
+                self.recent.append(dict(drift))
+                yield drift
+
+    def _windows(self) -> Iterator[Event]:
         work = self._model.work
         written, work.window_count = work.windows[: work.window_count].tolist(), 0
-        events = []
         for clock, messages, m, accuracy, plain_accuracy, estimated_accuracy, fields in written:
             confounder = self._confounders[m] if self._confounders else None
             tie = confounder.named(fields) if confounder else Tie()
-            events.append(
-                {
-                    "kind": "window",
-                    "time": _stamp(clock),
-                    "messages": messages,
-                    "confounder": confounder and confounder.name,
-                    "r_of": tie.r_of and list(tie.r_of),
-                    "r_labels": tie.r_labels,
-                    "r_text": tie.r_text,
-                    "v": confounder and confounder.v,
-                    "trust": tie.trust,
-                    "accuracy": known(accuracy),
-                    "plain_accuracy": known(plain_accuracy),
-                    "estimated_accuracy": known(estimated_accuracy),
-                }
+            yield _event(
+                "window",
+                clock,
+                messages,
+                confounder=confounder and confounder.name,
+                r_of=tie.r_of and list(tie.r_of),
+                r_labels=tie.r_labels,
+                r_text=tie.r_text,
+                v=confounder and confounder.v,
+                trust=tie.trust,
+                accuracy=known(accuracy),
+                plain_accuracy=known(plain_accuracy),
+                estimated_accuracy=known(estimated_accuracy),
             )
-        return events
 
     def _shifts(self) -> Iterator[Event]:
         for confounder in self._confounders:

@@ -1,10 +1,11 @@
-"""What `window` events say, written down in the hot loop so that it need not stop for them."""
+"""What `window` and `drift` events are made from, written down in the hot loop so that it need not stop for them."""
 
 import math
 
-from streamadj.compiled import Record, Whole, entry, kernel
+from streamadj.compiled import Record, Whole, entry, inlined, kernel
 from streamadj.drift.correlation import correlate
-from streamadj.engine.state import PLAIN, WINDOWS
+from streamadj.drift.error_rate import GROUP
+from streamadj.engine.state import ERROR_GROUPS, PLAIN, WINDOWS
 from streamadj.learn import likelihood, track
 from streamadj.learn.fading import mean_or
 
@@ -49,6 +50,19 @@ def note_window(model: Record) -> None:
         _read_tie(model, m, window.tie)
         work.window_count += 1
     work.attention |= work.window_count + max(model.confounder_count, 1) > WINDOWS
+
+
+@inlined
+def note_error(model: Record, error: float) -> None:
+    model.group_errors += error
+    model.group_labels += 1
+    if model.group_labels == GROUP:
+        work = model.work
+        group = work.groups[work.group_count]
+        group.clock, group.messages, group.errors = model.clock, model.counts.messages, model.group_errors
+        model.group_errors, model.group_labels = 0.0, 0
+        work.group_count += 1
+        work.attention |= work.group_count == ERROR_GROUPS
 
 
 @entry

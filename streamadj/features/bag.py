@@ -1,13 +1,12 @@
 """A message as a bag of hashed features: each distinct token and pair of neighbours, scaled to unit length."""
 
 import math
-from typing import NamedTuple
 
-from streamadj.compiled import Bytes, Floats, Record, inlined, kernel, layout, single, unsigned
-from streamadj.features.characters import SPACE, SYMBOL, UNSPACED
+from streamadj.compiled import Bytes, Record, inlined, kernel, layout, signed, unsigned
+from streamadj.features.characters import SYMBOL, UNSPACED
 from streamadj.features.hashing import MASK, scramble
-from streamadj.features.lanes import prefetch
-from streamadj.features.tokens import identity, next_token
+from streamadj.features.lanes import LANES, load, spread, store
+from streamadj.features.scanner import LONGEST_RUN, PREFIX, RUN, identity_and_kind, scan
 from streamadj.limits import MAX_BAG
 
 PAIR_VALUE = 0.65
@@ -15,20 +14,15 @@ PAIR_VALUE = 0.65
 SMALLEST_SET = 512
 """Places in the set of hashes. Clearing them costs less than the collisions in a smaller one."""
 
-BAG = layout(
-    count="i8",
-    hashes=("u4", MAX_BAG),
-    values=("f4", MAX_BAG),
+_ROOM = MAX_BAG + 2 * LONGEST_RUN
+"""The last run of a text may go past the limit."""
+BAG = layout(count="i8", hashes=("u4", _ROOM), values=("f4", _ROOM))
+READER = layout(
+    scale="f4",
+    run=RUN,
+    bag=BAG,  # Not yet scaled.
     seen=("u4", 2 * MAX_BAG),  # An open-addressing set of the hashes, of which a short text uses a short part.
 )
-
-
-class Rows(NamedTuple):
-    """Where features' weights lie. Asked for while the text is still being read, they have come when it is done."""
-
-    table: Floats
-    shift: int
-    width: int
 
 
 @inlined
@@ -38,38 +32,48 @@ def feature_hash(before: int, token: int) -> int:
 
 
 @inlined
-def _add(bag: Record, rows: Rows, count: int, mask: int, feature: int, value: float) -> int:
-    """Put a feature after the first `count`, and return 1, or 0 if it was there already."""
+def _add(reader: Record, count: int, mask: int, feature: int, value: float) -> int:
+    """Put a feature after the first `count`, and return 1, or 0 if it was there already. That takes no branch."""
     place = (feature >> 1) & mask
-    while bag.seen[unsigned(place)] != 0:
-        if bag.seen[unsigned(place)] == feature:
-            return 0
+    found = signed(reader.seen[unsigned(place)])
+    while min(found, found ^ feature):  # Neither empty nor the same.
         place = (place + 1) & mask
-    bag.seen[unsigned(place)] = bag.hashes[unsigned(count)] = feature
-    bag.values[unsigned(count)] = value
-    prefetch(rows.table, (feature >> rows.shift) * rows.width)
-    return 1
+        found = signed(reader.seen[unsigned(place)])
+    reader.seen[unsigned(place)] = reader.bag.hashes[unsigned(count)] = feature
+    reader.bag.values[unsigned(count)] = value
+    return found == 0
 
 
 @kernel
-def fill(bag: Record, text: Bytes, pairs: bool, rows: Rows) -> None:
-    """Make the bag that of a text. Characters of unspaced scripts are paired even where words are not."""
+def read(reader: Record, text: Bytes, pairs: bool) -> None:
+    """Find a text's features. Characters of unspaced scripts are paired even where words are not."""
     mask = SMALLEST_SET - 1
     while mask < 2 * len(text) and mask < 2 * MAX_BAG - 1:
         mask = 2 * mask + 1
     for place in range(mask + 1):
-        bag.seen[unsigned(place)] = 0
-    singles = doubles = before = at = 0
-    while singles + doubles < MAX_BAG - 1:
-        token = next_token(text, at)
-        if token.kind == SPACE:
-            break
-        singles += _add(bag, rows, singles + doubles, mask, feature_hash(0, identity(token)), 1.0)
-        paired = pairs or token.kind == UNSPACED
-        if paired and before and not (token.kind == SYMBOL and before == identity(token)):  # So "..." is "…".
-            doubles += _add(bag, rows, singles + doubles, mask, feature_hash(before, identity(token)), PAIR_VALUE)
-        before, at = identity(token) if paired else 0, token.end
-    bag.count = singles + doubles
-    scale = single(1 / math.sqrt(max(singles + doubles * PAIR_VALUE**2, 1.0)))
-    for feature in range(singles + doubles):
-        bag.values[unsigned(feature)] *= scale
+        reader.seen[unsigned(place)] = 0
+    count = singles = before = sigil = at = 0
+    while at < len(text) and count < MAX_BAG:
+        at = scan(reader.run, text, at)
+        for i in range(reader.run.count):
+            token, kind = identity_and_kind(reader.run, i)
+            if kind == PREFIX:
+                sigil = token
+                continue
+            token, sigil = token ^ sigil, 0
+            new = _add(reader, count, mask, feature_hash(0, token), 1.0)
+            count, singles, paired = count + new, singles + new, pairs or kind == UNSPACED
+            if paired and before and not (before == token and kind == SYMBOL):  # So "..." is "…".
+                count += _add(reader, count, mask, feature_hash(before, token), PAIR_VALUE)
+            before = token if paired else 0
+    reader.bag.count = min(count, MAX_BAG)
+    reader.scale = 1 / math.sqrt(max(singles + (count - singles) * PAIR_VALUE**2, 1.0))
+
+
+@kernel
+def fill(bag: Record, reader: Record) -> None:
+    """Make the bag that of the text that was read last."""
+    bag.count = reader.bag.count
+    for i in range(0, bag.count, LANES):
+        store(bag.hashes, i, load(reader.bag.hashes, i))
+        store(bag.values, i, load(reader.bag.values, i) * spread(reader.scale))

@@ -50,7 +50,8 @@ def _kind(character: str) -> int:
     return SYMBOL if category[0] in "PS" or category == "Cn" else SPACE
 
 
-def _describe(code: int) -> tuple[int, int, int]:
+def describe(code: int) -> tuple[int, int, int]:
+    """A character's hash, the length of its folded spelling, and its kind."""
     as_html = html.unescape(f"&#{code};") if 0x80 <= code < 0xA0 else ""  # HTML reads these as Windows-1252.
     folded, value = fold(as_html or chr(code)), 0
     for part in folded:
@@ -60,17 +61,7 @@ def _describe(code: int) -> tuple[int, int, int]:
 
 @tabulated
 def _character() -> NDArray[Any]:
-    return np.array([_describe(code) for code in range(TABULATED)], _CHARACTER)
-
-
-def _plain_hashes(wanted: int) -> NDArray[Any]:
-    """For each byte, its hash if by itself it is a character of this kind, and else 0."""
-    described = map(_describe, range(0x100))
-    return np.array([value * (is_plain(byte) and kind == wanted) for byte, (value, _, kind) in enumerate(described)])
-
-
-ascii_letter = tabulated(lambda: _plain_hashes(LETTER))
-ascii_symbol = tabulated(lambda: _plain_hashes(SYMBOL))
+    return np.array([describe(code) for code in range(TABULATED)], _CHARACTER)
 
 
 @tabulated

@@ -51,15 +51,15 @@ def store(typing: Any, array: Any, at: Any, lanes: Any) -> tuple[Any, _Generate]
 
 @_intrinsic
 def prefetch(typing: Any, array: Any, at: Any) -> tuple[Any, _Generate]:
-    """Ask for the cache line of ``array[at]``, so that many misses overlap."""
+    """Ask for the cache line of ``array[at]``, so that many misses overlap. It may lie past the end."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         number = ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
         instruction = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], shape)
         address = builder.bitcast(_pointer(context, builder, signature, arguments), cgutils.voidptr_t)
-        for_writing, keep_close, data = number(1), number(3), number(1)
-        builder.call(instruction, [address, for_writing, keep_close, data])
+        for_reading, keep_close, data = number(0), number(3), number(1)
+        builder.call(instruction, [address, for_reading, keep_close, data])
         return context.get_dummy_value()
 
     return types.void(array, types.intp), generate

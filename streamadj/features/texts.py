@@ -8,9 +8,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streamadj.compiled import Bytes, Integers, entry, viewing
+from streamadj.compiled import Bytes, Integers, entry, inlined, viewing
 from streamadj.features.characters import SPACE, fold
+from streamadj.features.lanes import prefetch
 from streamadj.features.tokens import Token, next_token
+
+CACHE_LINE = 64
+FETCHED = 4 * CACHE_LINE
 
 _TOKEN = np.dtype([(name, "i8") for name in Token._fields])
 
@@ -26,13 +30,21 @@ class Texts(NamedTuple):
         large = strings.cast(pa.large_string())
         _, offsets, data = large.buffers()
         bounds = np.frombuffer(offsets, np.int64)[large.offset : large.offset + len(large) + 1]
-        # A copy, since a read-only array is another type, for which everything would be compiled again.
-        return cls(np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]].copy(), bounds - bounds[0])
+        used = np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]
+        # A read-only array is another type, for which everything would be compiled again.
+        return cls(np.require(used, requirements="W"), bounds - bounds[0])
 
 
 @viewing
 def text_at(texts: Texts, row: int) -> Bytes:
     return texts.data[texts.offsets[row] : texts.offsets[row + 1]]
+
+
+@inlined
+def fetch_text(texts: Texts, row: int) -> None:
+    """Ask for the memory in which a text begins. The processor follows a long one by itself."""
+    for at in range(0, FETCHED, CACHE_LINE):
+        prefetch(texts.data, texts.offsets[row] + at)
 
 
 def utf8(text: str) -> Bytes:

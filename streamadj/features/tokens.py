@@ -2,24 +2,8 @@
 
 from typing import NamedTuple
 
-from streamadj.compiled import Bytes, inlined, kernel, unsigned
-from streamadj.features.characters import (
-    LETTER,
-    MARK,
-    SIGIL,
-    SILENT,
-    SPACE,
-    SYMBOL,
-    ascii_letter,
-    ascii_symbol,
-    extend,
-    is_plain,
-    kind_of,
-    read,
-)
-from streamadj.features.hashing import BASE, MASK
-
-BLANK = ord(" ")
+from streamadj.compiled import Bytes, inlined, kernel
+from streamadj.features.characters import LETTER, MARK, SIGIL, SILENT, SPACE, extend, kind_of, read
 
 
 class Token(NamedTuple):
@@ -34,7 +18,8 @@ class Token(NamedTuple):
 
 
 @kernel
-def _any_token(text: Bytes, at: int) -> Token:
+def next_token(text: Bytes, at: int) -> Token:
+    """The first token from a position on."""
     kind, start, code = SPACE, at, 0
     while at < len(text) and kind <= SILENT:
         start = at
@@ -54,26 +39,6 @@ def _any_token(text: Bytes, at: int) -> Token:
             break
         at = after
     return Token(kind, word, sigil, start, at)
-
-
-@inlined
-def next_token(text: Bytes, at: int) -> Token:
-    """The first token from a position on. ASCII words and signs, the usual case, take a short cut."""
-    start = end = at + (at < len(text) and text[unsigned(at)] == BLANK)
-    word = 0
-    while end < len(text) and ascii_letter(text[unsigned(end)]):
-        word = word * BASE + ascii_letter(text[unsigned(end)])
-        end += 1
-    if end > start and (end == len(text) or is_plain(text[unsigned(end)])):
-        return Token(LETTER, word & MASK, 0, start, end)
-    if (
-        start == end
-        and start + 1 < len(text)
-        and ascii_symbol(text[unsigned(start)])
-        and is_plain(text[unsigned(end + 1)])
-    ):
-        return Token(SYMBOL, ascii_symbol(text[unsigned(start)]), 0, start, start + 1)
-    return _any_token(text, start)
 
 
 @inlined

@@ -4,8 +4,9 @@ The sum runs over a list of combinations of the confounders' values, in which "m
 every combination while they fit, and after that the most frequent of those seen.
 """
 
-from streamadj.compiled import Floats, Record, kernel, layout
+from streamadj.compiled import Floats, Record, inlined, kernel, layout
 from streamadj.learn.heads import log_odds
+from streamadj.learn.sizes import Sizes, values_of
 from streamadj.learn.softmax import normalise, softmax
 from streamadj.limits import MAX_COMBINATIONS, MAX_CONFOUNDERS, MAX_VALUES
 
@@ -106,16 +107,16 @@ def predict_backdoor(model: Record, h: int, out: Floats) -> None:
     normalise(out, classes)
 
 
-@kernel
-def log_odds_at_mean_z(model: Record, h: int, out: Floats) -> None:
+@inlined
+def log_odds_at_mean_z(model: Record, sizes: Sizes, h: int, out: Floats) -> None:
     """Head h's log-odds with each confounder's terms at their mean: an adjustment that needs no combinations."""
-    classes = model.classes.count
+    classes = sizes.classes
     log_odds(model.heads[h], model.work.scores, classes, out)
-    for m in range(model.confounder_count):
+    for m in range(sizes.confounders):
         confounder, total = model.confounders[m], 0.0
-        for z in range(confounder.values.count):
+        for z in range(values_of(confounder, sizes)):
             total += confounder.seen[z]
-        for z in range(confounder.values.count if total > 0 else 0):
+        for z in range(values_of(confounder, sizes) if total > 0 else 0):
             share = confounder.seen[z] / total
             for y in range(classes):
                 out[y] += share * confounder.given.terms[z + 1, h, y].weight

@@ -5,7 +5,7 @@ what to take out of its own. It is fitted beside an offset that holds the prior 
 it speaks of the text alone.
 """
 
-from streamadj.compiled import Record, inlined, kernel, layout
+from streamadj.compiled import Record, inlined, layout
 from streamadj.learn.softmax import curvature
 
 MAX_INPUTS = 16
@@ -46,7 +46,7 @@ def drift_at(labels: int) -> float:
     return max(LEAST_DRIFT, min(MOST_DRIFT, YOUNG_DRIFT / (1.0 + labels) ** 2))
 
 
-@kernel
+@inlined
 def fit(line: Record, inputs: Record, happened: bool, probability: float, weight: float, drift: float) -> None:
     """An extended Kalman step: k = Cx;  S = 1 + c·xᵀk;  β ← β + k·e/S;  C ← C − kkᵀ·c/S + drift·I."""
     x, gain, size = inputs.values, inputs.gain, inputs.count

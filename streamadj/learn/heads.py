@@ -5,6 +5,7 @@ feature's value: a confounder's terms have the prior deviation 0.1·v and take K
 """
 
 from streamadj.compiled import Floats, Record, inlined, kernel, layout
+from streamadj.learn.sizes import Sizes
 from streamadj.learn.softmax import curvature, first_scored, softmax
 from streamadj.learn.table import new_column
 from streamadj.limits import MAX_CANDIDATES, MAX_CLASSES, MAX_VALUES
@@ -61,10 +62,10 @@ def _kalman_step(term: Record, prior: float, error: float, information: float) -
 
 
 @inlined
-def learn_label(model: Record, h: int, lesson: Record) -> None:
+def learn_label(model: Record, sizes: Sizes, h: int, lesson: Record) -> None:
     """Step the terms of label head h, and leave its columns' errors for the table's step."""
-    head, proba, classes = model.heads[h], model.work.proba, max(model.classes.count, 2)
-    given = 0 if h == PLAIN else model.confounder_count
+    head, proba, classes = model.heads[h], model.work.proba, max(sizes.classes, 2)
+    given = 0 if h == PLAIN else sizes.confounders
     log_odds(head, model.work.scores, classes, proba)
     for m in range(given):
         for k in range(classes):
@@ -84,7 +85,7 @@ def learn_label(model: Record, h: int, lesson: Record) -> None:
             _kalman_step(own.terms[lesson.z[m] + 1, h, k], own.prior[h], error * shrink, curve * shrink)
 
 
-@kernel
+@inlined
 def learn_outcome(head: Record, terms: Record, work: Record, outcomes: int, outcome: int, weight: float) -> None:
     """The same for a head that is given one thing, whose terms these are."""
     log_odds(head, work.scores, outcomes, work.proba)

@@ -7,7 +7,7 @@ The table never grows. When the heads need more columns, rows merge two by two a
 import numpy as np
 
 from streamadj.compiled import Floats, Record, inlined, kernel, layout, signed, unsigned
-from streamadj.features.lanes import LANES, load, spread, sqrt, store
+from streamadj.features.lanes import LANES, load, prefetch, spread, sqrt, store
 from streamadj.limits import MAX_CANDIDATES, MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
 
 RATE = 1.0
@@ -43,42 +43,49 @@ def start(grid: Record, table: Floats, columns: int) -> None:
 
 
 @inlined
-def row_of(grid: Record, feature: int) -> int:
-    return (signed(feature) >> grid.shift) * grid.row_blocks * BLOCK  # type: ignore[no-any-return]
+def _block(feature: int, shift: int, width: int, column: int) -> int:
+    return (signed(feature) >> (shift & 63)) * width + 2 * column
 
 
 @kernel
-def score(grid: Record, table: Floats, bag: Record, scores: Floats) -> None:
-    """s = Σᵢ wᵢ·xᵢ, for every column."""
+def fetch(grid: Record, table: Floats, bag: Record) -> None:
+    """Ask for the bag's rows all at once, so that the waits for memory overlap."""
+    shift, width = grid.shift, grid.row_blocks * BLOCK
+    for i in range(bag.count):
+        prefetch(table, _block(bag.hashes[unsigned(i)], shift, width, 0))
+
+
+@kernel
+def score(grid: Record, table: Floats, bag: Record, scores: Floats) -> float:
+    """s = Σᵢ wᵢ·xᵢ, for every column.
+
+    Returns the familiarity, from 0 to 1: how much the first column has learned of the bag's features.
+    """
+    shift, width, known = grid.shift, grid.row_blocks * BLOCK, 0.0
     for column in range(0, grid.columns, LANES):
         total = spread(0.0)
         for i in range(bag.count):
-            weights = load(table, row_of(grid, bag.hashes[unsigned(i)]) + 2 * column)
-            total = total + weights * spread(bag.values[unsigned(i)])
+            at = _block(bag.hashes[unsigned(i)], shift, width, column)
+            total = total + load(table, at) * spread(bag.values[unsigned(i)])
+            if column == 0:
+                known += min(table[unsigned(at + LANES)], WELL_KNOWN)
         store(scores, column, total)
+    return known / (WELL_KNOWN * max(bag.count, 1))
 
 
 @kernel
 def step(grid: Record, table: Floats, bag: Record, errors: Floats) -> None:
     """gᵢ = e·xᵢ;  Gᵢ ← Gᵢ + gᵢ²;  wᵢ ← wᵢ + RATE·gᵢ / √(FIRST_SQUARE + Gᵢ), for every column's error e."""
+    shift, width = grid.shift, grid.row_blocks * BLOCK
     for column in range(0, grid.columns, LANES):
         error = load(errors, column)
         store(errors, column, spread(0.0))
         for i in range(bag.count):
-            at = row_of(grid, bag.hashes[unsigned(i)]) + 2 * column
+            at = _block(bag.hashes[unsigned(i)], shift, width, column)
             gradient = error * spread(bag.values[unsigned(i)])
             squares = load(table, at + LANES) + gradient * gradient
             store(table, at + LANES, squares)
             store(table, at, load(table, at) + spread(RATE) * gradient / sqrt(spread(FIRST_SQUARE) + squares))
-
-
-@kernel
-def familiarity(grid: Record, table: Floats, bag: Record) -> float:
-    """From 0 to 1: how much the first column has learned of the bag's features."""
-    known = 0.0
-    for i in range(bag.count):
-        known += min(table[unsigned(row_of(grid, bag.hashes[unsigned(i)]) + LANES)], WELL_KNOWN)
-    return known / (WELL_KNOWN * max(bag.count, 1))
 
 
 @kernel

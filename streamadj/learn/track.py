@@ -8,10 +8,11 @@ even holds the mean prediction there, which makes up for such drift and for the 
 
 import math
 
-from streamadj.compiled import Floats, Record, inlined, kernel
+from streamadj.compiled import Floats, Record, inlined
 from streamadj.learn import fading
 from streamadj.learn.backdoor import log_odds_at_mean_z
 from streamadj.learn.likelihood import PSEUDOCOUNT, predictability
+from streamadj.learn.sizes import Sizes, values_of
 from streamadj.learn.softmax import normalise, softmax
 
 LABEL_MEMORY = 200.0
@@ -87,11 +88,11 @@ def _conditional(cells: Floats, pz: Floats, values: int, classes: int, shrink: f
             out[z, y] += shrink * of_value / total
 
 
-@kernel
-def _weigh_confounder(model: Record, m: int, stale: float, trust: float) -> None:
+@inlined
+def _weigh_confounder(model: Record, sizes: Sizes, m: int, stale: float, trust: float) -> None:
     """evidence(y) = Σ_z exp(b_z)·π(z|y)."""
-    confounder, work, classes = model.confounders[m], model.work, model.classes.count
-    values, pz, likelihood = confounder.values.count, work.pz[m], work.value_likelihood[m]
+    confounder, work, classes = model.confounders[m], model.work, sizes.classes
+    values, pz, likelihood = values_of(confounder, sizes), work.pz[m], work.value_likelihood[m]
     strength = min(predictability(confounder) / WORTH_ADJUSTING, 1.0)
     for z in range(values):
         likelihood[z], pz[z] = strength * work.b[m, z], confounder.seen[z] + PSEUDOCOUNT
@@ -109,20 +110,20 @@ def _weigh_confounder(model: Record, m: int, stale: float, trust: float) -> None
         work.evidence[m, y] = (1 - stale) * by_labels / labels + stale * by_text if values else 1.0
 
 
-@kernel
-def _fall_back(model: Record, share: float) -> None:
+@inlined
+def _fall_back(model: Record, sizes: Sizes, share: float) -> None:
     """Give a share of the prediction to the chosen head, adjusted as in `backdoor`."""
-    work, classes = model.work, model.classes.count
-    log_odds_at_mean_z(model, model.chosen, work.mixed)
+    work, classes = model.work, sizes.classes
+    log_odds_at_mean_z(model, sizes, model.chosen, work.mixed)
     softmax(work.mixed, classes)
     for y in range(classes):
         work.tracked[y] += share * (work.mixed[y] - work.tracked[y])
 
 
-@kernel
-def predict_track(model: Record) -> None:
+@inlined
+def predict_track(model: Record, sizes: Sizes) -> None:
     """Set `work.tracked` to p(y|x), and `work.independent` to what it would be if y and z were independent."""
-    work, classes, stale = model.work, model.classes.count, staleness(model)
+    work, classes, stale = model.work, sizes.classes, staleness(model)
     work.silence = _aged(model.counts.messages - model.last_label_at)
     for y in range(classes):
         work.independent[y] = work.a[y] + work.silence * model.hold[y]
@@ -132,21 +133,21 @@ def predict_track(model: Record) -> None:
         work.tracked[y] = work.independent[y]
     normalise(work.independent, classes)
     most_trust = 0.0
-    for m in range(model.confounder_count):
+    for m in range(sizes.confounders):
         trust = trust_in_text(model, model.confounders[m]) if stale else 1.0
         most_trust = max(most_trust, trust)
-        _weigh_confounder(model, m, stale, trust)
+        _weigh_confounder(model, sizes, m, stale, trust)
         for y in range(classes):
             work.tracked[y] *= work.evidence[m, y]
         normalise(work.tracked, classes)
     if stale:
-        _fall_back(model, stale * (1 - most_trust))
+        _fall_back(model, sizes, stale * (1 - most_trust))
 
 
-@kernel
-def hold_classes(model: Record) -> None:
+@inlined
+def hold_classes(model: Record, sizes: Sizes) -> None:
     """offset_y ← offset_y + (p(y) − p(y|x))·gain / n, over the n messages since labels stopped."""
-    silence, classes, labels = model.work.silence, model.classes.count, 0.0
+    silence, classes, labels = model.work.silence, sizes.classes, 0.0
     limit = LARGEST_HOLD * min((1 - fading.mean_or(model.confidence, 1.0)) / UNSURE, 1.0) ** 2
     kept = 1 - (1 - silence) / LABEL_MEMORY
     model.held_for = min(kept * model.held_for + silence, CLASS_MEMORY)
@@ -158,10 +159,10 @@ def hold_classes(model: Record) -> None:
         model.hold[y] = min(max(offset, -limit), limit)
 
 
-@kernel
-def _em_step(model: Record, m: int, cells: Floats, memory: float, shrink: float) -> None:
+@inlined
+def _em_step(model: Record, sizes: Sizes, m: int, cells: Floats, memory: float, shrink: float) -> None:
     """T ← T + (p(y,z|x) − T) / memory, with T's own π(z|y) as the prior."""
-    work, values, classes = model.work, model.confounders[m].values.count, model.classes.count
+    work, values, classes = model.work, values_of(model.confounders[m], sizes), sizes.classes
     _conditional(cells, work.pz[m], values, classes, shrink, work.cells)
     total = 0.0
     for y in range(classes):
@@ -174,15 +175,15 @@ def _em_step(model: Record, m: int, cells: Floats, memory: float, shrink: float)
             cells[z, y] += (work.cells[z, y] / total - cells[z, y]) * (1 / memory)
 
 
-@kernel
-def follow_text(model: Record, m: int) -> None:
+@inlined
+def follow_text(model: Record, sizes: Sizes, m: int) -> None:
     """Move the estimates from text, and leave in `work.cells` the posterior under independence, for the detector."""
     confounder, work, posterior = model.confounders[m], model.work, model.work.proba
-    _em_step(model, m, confounder.quick, TEXT_MEMORY, TEXT_SHRINK)
-    _em_step(model, m, confounder.by_text, REPORTED_MEMORY, REPORTED_SHRINK)
-    for z in range(confounder.values.count):
+    _em_step(model, sizes, m, confounder.quick, TEXT_MEMORY, TEXT_SHRINK)
+    _em_step(model, sizes, m, confounder.by_text, REPORTED_MEMORY, REPORTED_SHRINK)
+    for z in range(values_of(confounder, sizes)):
         posterior[z] = work.pz[m, z] * work.value_likelihood[m, z]
-    normalise(posterior, confounder.values.count)
-    for z in range(confounder.values.count):
-        for y in range(model.classes.count):
+    normalise(posterior, values_of(confounder, sizes))
+    for z in range(values_of(confounder, sizes)):
+        for y in range(sizes.classes):
             work.cells[z, y] = posterior[z] * work.independent[y]

@@ -156,3 +156,11 @@ def test_freeze_keeps_the_moment_and_pickle_the_state():
     engine.process(stream(200, seed=1))
     assert later() == before != engine.to_bytes()
     assert pickle.loads(pickle.dumps(engine)).to_bytes() == engine.to_bytes()
+
+
+def test_what_was_read_ahead_in_one_batch_is_not_taken_for_the_next():
+    engine, late = trained(stream(500)), {"id": "none", "label": "y0"}
+    engine.process([{"text": "y0w1"}, late])
+    expected = engine.score([{"text": "y1w1 y1w2"}]).proba
+    engine.process([{"text": "y0w1"}, late], learn=False)
+    assert engine.process([late, {"text": "y1w1 y1w2"}]).predictions.proba == pytest.approx(expected, abs=0.01)

@@ -1,0 +1,101 @@
+"""Reads a run of tokens, those that `next_token` gives, several times faster where the text is ASCII.
+
+A processor cannot foresee where a word ends, and each wrong guess costs it as much as reading a word. So here no branch
+depends on an ASCII character. A byte and whether a letter follows it make a *move*, and tables say what each move does.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamadj.compiled import Bytes, Record, inlined, kernel, layout, signed, tabulated, unsigned
+from streamadj.features.characters import LETTER, SIGIL, SPACE, describe, is_plain
+from streamadj.features.hashing import BASE, MASK
+from streamadj.features.tokens import identity, next_token
+
+LONGEST_RUN = 256
+RUN = layout(count="i8", tokens=("i8", LONGEST_RUN))
+"""A token has its identity in the upper half, where arithmetic wraps as the hash does, and its kind in the lower."""
+PREFIX = SIGIL + 1
+"""The kind of a hashtag's or mention's sigil, which here comes apart from its word."""
+
+BEFORE_LETTER = 256
+"""Added to a byte to make its move, where a letter follows."""
+UNUSUAL = -1
+"""In place of that, where what follows may be a part of a character."""
+
+
+@functools.cache
+def _moves() -> NDArray[Any]:
+    """token ← token + term. If the move ends it, the token is kept. token ← token·factor."""
+    moves = []
+    for move in range(2 * BEFORE_LETTER):
+        value, _, kind = describe(move % BEFORE_LETTER)
+        if move >= BEFORE_LETTER and kind == LETTER:
+            moves.append((value << 32, False, BASE, True))
+        elif move >= BEFORE_LETTER and kind == SIGIL:
+            moves.append((value << 32 | PREFIX, True, 0, True))
+        else:
+            moves.append((value << 32 | kind, kind != SPACE, 0, False))
+    return np.array(moves, [(name, "u8") for name in ("term", "ends", "factor", "joins")])
+
+
+_term = tabulated(lambda: _moves()["term"].astype(np.int64))
+_ends = tabulated(lambda: _moves()["ends"].astype(np.int64))
+_factor = tabulated(lambda: _moves()["factor"].astype(np.int64))
+_joins = tabulated(lambda: _moves()["joins"].astype(np.bool_))
+
+
+@tabulated
+def _before() -> NDArray[Any]:
+    letters = [describe(byte)[2] == LETTER for byte in range(256)]
+    return np.array([BEFORE_LETTER * letters[byte] if is_plain(byte) else UNUSUAL for byte in range(256)])
+
+
+@inlined
+def _move_at(text: Bytes, at: int) -> int:
+    return signed(text[unsigned(at)] + _before(text[unsigned(at + 1)]))
+
+
+@inlined
+def identity_and_kind(run: Record, i: int) -> tuple[int, int]:
+    token = run.tokens[unsigned(i)]
+    return token >> 32 & MASK, token & MASK
+
+
+@kernel
+def _make_moves(run: Record, text: Bytes, count: int, first: int, last: int) -> tuple[int, int, int]:
+    """Go up to the last position, or the one before an unusual byte. Returns the count, that position and the token."""
+    token, byte = 0, signed(text[unsigned(first)])
+    for at in range(first, last):
+        following = signed(text[unsigned(at + 1)])
+        if _before(following) < 0:
+            return count, at, token
+        move = byte + _before(following)
+        run.tokens[unsigned(count)] = token = token + _term(move)
+        count, token, byte = count + _ends(move), token * _factor(move), following
+    return count, last, token
+
+
+@kernel
+def scan(run: Record, text: Bytes, at: int) -> int:
+    """Fill the run with tokens from a position on, and return the position after them."""
+    count = 0
+    while at < len(text) and count < LONGEST_RUN // 2:
+        first = at
+        if is_plain(text[unsigned(at)]):
+            last = min(at + LONGEST_RUN - count, len(text)) - 1
+            count, at, token = _make_moves(run, text, count, at, last)
+            if at == len(text) - 1:
+                run.tokens[unsigned(count)] = token + _term(text[unsigned(at)])
+                count, at = count + _ends(text[unsigned(at)]), at + 1
+                break
+            while at > first and _joins(_move_at(text, at - 1)):  # The token may go on, so it is read again.
+                count, at = count - _ends(_move_at(text, at - 1)), at - 1
+        unusual = next_token(text, at)
+        run.tokens[unsigned(count)] = identity(unusual) << 32 | unusual.kind
+        count, at = count + (unusual.kind != SPACE), unusual.end
+    run.count = count
+    return at
