@@ -113,7 +113,10 @@ def entry(function: Function) -> Function:
     Numba renews a cache only when the entry's own file changes, so the cache is named after all the kernels' source.
     """
     function.__qualname__ += f"_{_DIGEST:08x}"
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    # Before it loads, Numba would import all that compiling needs, which takes half a second.
+    dispatcher._cache.load_overload = dispatcher._cache._load_overload
+    return cast(Function, dispatcher)
 
 
 def tabulated(build: Callable[[], NDArray[Any]]) -> Callable[[int], Any]:

@@ -1,5 +1,7 @@
 """The command line. Its modules import the heavy libraries inside their commands, so that --help is quick."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -33,6 +35,9 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="streamadj")
 def main() -> None:
     """An online text classifier that stays right when a confounder's tie to the label shifts."""
+    # Searching the libraries' objects for cycles, as they are imported and again at exit, would take most of a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 main.add_command(corpus)

@@ -4,7 +4,7 @@ import functools
 import importlib.machinery
 import importlib.util
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from streamadj.compiled import Floats
 
 GROUP = 32
 """Labels that ADWIN takes as one value, to keep it out of the hot loop."""
+SCALE = math.sqrt(GROUP)
+"""Divided by this, a group's errors vary as much as one label's."""
 LONGEST_HISTORY = 8192
 CONFIDENCE = 1e-4
 
@@ -41,22 +43,18 @@ class ErrorRate:
         self._restart(history)
 
     def _restart(self, history: Iterable[float]) -> None:
-        self.history: list[float] = []
+        self.history = list(history)
         self._detector = _adwin()(delta=CONFIDENCE, clock=2)
-        for errors in history:
-            self._feed(errors)
+        for errors in self.history:
+            self._detector.update(errors / SCALE)
 
-    def _feed(self, errors: float) -> bool:
-        self.history.append(errors)
-        self._detector.update(errors / math.sqrt(GROUP))  # So scaled, a group varies as much as one label.
-        return bool(self._detector.drift_detected)
-
-    def update(self, errors: float) -> tuple[float, float] | None:
-        """Take a group's errors. If that shows a drift, return the error rates before and after it."""
-        rates = None
-        if self._feed(errors):
-            rates = _rates_around_change(np.array(self.history) / GROUP)
-            self._restart(())
-        elif len(self.history) >= LONGEST_HISTORY:
-            self._restart(self.history[LONGEST_HISTORY // 2 :])
-        return rates
+    def update(self, groups: Iterable[float]) -> Iterator[tuple[int, float, float]]:
+        """Take groups' errors. For each drift, give the group that showed it, and the error rates before and after."""
+        for index, errors in enumerate(groups):
+            self.history.append(errors)
+            self._detector.update(errors / SCALE)
+            if self._detector.drift_detected:
+                yield index, *_rates_around_change(np.array(self.history) / GROUP)
+                self._restart(())
+            elif len(self.history) >= LONGEST_HISTORY:
+                self._restart(self.history[LONGEST_HISTORY // 2 :])

@@ -67,13 +67,13 @@ class Watch:
 
     def _drifts(self) -> Iterator[Event]:
         work = self._model.work
-        written, work.group_count = work.groups[: work.group_count].tolist(), 0
-        for clock, messages, errors in written:
-            if rates := self.error_rate.update(errors):
-                self._model.counts.error_drifts += 1
-                drift = _event("drift", clock, messages, error_before=rates[0], error_after=rates[1])
-                self.recent.append(dict(drift))
-                yield drift
+        written, work.group_count = work.groups[: work.group_count], 0
+        for index, before, after in self.error_rate.update(written["errors"].tolist()):
+            clock, messages, _ = written[index].item()
+            self._model.counts.error_drifts += 1
+            drift = _event("drift", clock, messages, error_before=before, error_after=after)
+            self.recent.append(dict(drift))
+            yield drift
 
     def _windows(self) -> Iterator[Event]:
         work = self._model.work

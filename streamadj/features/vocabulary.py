@@ -1,8 +1,11 @@
 """A bounded record of frequent words, since a hash cannot be read back."""
 
-import numpy as np
+from typing import Any
 
-from streamadj.compiled import Bytes, Record, kernel, layout
+import numpy as np
+from numpy.typing import NDArray
+
+from streamadj.compiled import Bytes, kernel, layout
 from streamadj.features.characters import SPACE, SYMBOL
 from streamadj.features.hashing import scramble
 from streamadj.features.texts import spelling
@@ -12,25 +15,25 @@ PLACES = 1 << 14
 LONGEST = 32
 """Bytes. A longer word is a feature like any other, but is not recorded."""
 
-VOCABULARY = layout(identity=("u4", PLACES), votes=("i8", PLACES), spelled=("u1", (PLACES, LONGEST)))
+VOCABULARY = (layout(identity="u4", votes="i8", spelled=("u1", LONGEST)), PLACES)
 
 
 @kernel
-def note_words(vocabulary: Record, text: Bytes) -> None:
+def note_words(vocabulary: NDArray[Any], text: Bytes) -> None:
     """Words that share a place hold a majority vote for it, which a frequent word wins."""
     token = next_token(text, 0)
     while token.kind != SPACE:
-        length, place = token.end - token.start, scramble(identity(token)) % PLACES
+        length, word = token.end - token.start, vocabulary[scramble(identity(token)) % PLACES]
         if length <= LONGEST and (token.kind != SYMBOL or length == 4):  # Of the symbols, only emoji are this long.
-            if vocabulary.votes[place] == 0:
-                vocabulary.identity[place] = identity(token)
+            if word.votes == 0:
+                word.identity = identity(token)
                 for at in range(LONGEST):
-                    vocabulary.spelled[place, at] = text[token.start + at] if at < length else 0
-            vocabulary.votes[place] += 1 if vocabulary.identity[place] == identity(token) else -1
+                    word.spelled[at] = text[token.start + at] if at < length else 0
+            word.votes += 1 if word.identity == identity(token) else -1
         token = next_token(text, token.end)
 
 
-def frequent_words(vocabulary: Record) -> list[str]:
+def frequent_words(vocabulary: NDArray[Any]) -> list[str]:
     """The most frequent first."""
-    places = np.argsort(-vocabulary.votes, kind="stable")[: np.count_nonzero(vocabulary.votes)]
-    return [spelling(row.tobytes().rstrip(b"\0")) for row in vocabulary.spelled[places]]
+    places = np.argsort(-vocabulary["votes"], kind="stable")[: np.count_nonzero(vocabulary["votes"])]
+    return [spelling(row.tobytes().rstrip(b"\0")) for row in vocabulary["spelled"][places]]

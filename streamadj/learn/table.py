@@ -1,12 +1,15 @@
 """Every head's word weights, side by side in one hashed table, and their AdaGrad steps.
 
 A feature's row is made of blocks of one cache line each: eight columns' weights, then their sums of squared gradients.
-The table never grows. When the heads need more columns, rows merge two by two and become twice as wide.
+The table never grows. When the heads need more columns, rows merge two by two and become twice as wide. While there is
+a lone column, a row is just its two numbers, and seven eighths of the table stay untouched.
 """
+
+import math
 
 import numpy as np
 
-from streamadj.compiled import Floats, Record, inlined, kernel, layout, signed, unsigned
+from streamadj.compiled import Floats, Record, inlined, kernel, layout, signed, single, unsigned
 from streamadj.features.lanes import LANES, load, prefetch, spread, sqrt, store
 from streamadj.limits import MAX_CANDIDATES, MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
 
@@ -17,6 +20,7 @@ WELL_KNOWN = 0.05
 """The sum of squared gradients from which a feature counts as fully familiar."""
 
 BLOCK = 2 * LANES
+LONE_ROW = 2
 BLOCK_BYTES = 4 * BLOCK
 MAX_COLUMNS = (1 + MAX_CANDIDATES) * MAX_CLASSES + MAX_CONFOUNDERS * MAX_VALUES + LANES
 
@@ -43,29 +47,41 @@ def start(grid: Record, table: Floats, columns: int) -> None:
 
 
 @inlined
-def _block(feature: int, shift: int, width: int, column: int) -> int:
-    return (signed(feature) >> (shift & 63)) * width + 2 * column
+def _width(grid: Record) -> int:
+    return LONE_ROW if grid.columns == 1 else grid.row_blocks * BLOCK  # type: ignore[no-any-return]
+
+
+@inlined
+def _row(bag: Record, i: int, shift: int, width: int) -> int:
+    return unsigned((signed(bag.hashes[unsigned(i)]) >> shift) * width)
 
 
 @kernel
 def fetch(grid: Record, table: Floats, bag: Record) -> None:
     """Ask for the bag's rows all at once, so that the waits for memory overlap."""
-    shift, width = grid.shift, grid.row_blocks * BLOCK
+    shift, width = grid.shift, _width(grid)
     for i in range(bag.count):
-        prefetch(table, _block(bag.hashes[unsigned(i)], shift, width, 0))
+        prefetch(table, _row(bag, i, shift, width))
 
 
 @kernel
 def score(grid: Record, table: Floats, bag: Record, scores: Floats) -> float:
     """s = Σᵢ wᵢ·xᵢ, for every column.
 
-    Returns the familiarity, from 0 to 1: how much the first column has learned of the bag's features.
+    Returns the familiarity, from 0 to 1: how much the first column has learned of the bag's features. A lone
+    column has no use for it.
     """
-    shift, width, known = grid.shift, grid.row_blocks * BLOCK, 0.0
+    shift, width, known = grid.shift, _width(grid), 0.0
+    if width == LONE_ROW:
+        lone = single(0)
+        for i in range(bag.count):
+            lone += table[_row(bag, i, shift, width)] * bag.values[unsigned(i)]
+        scores[0] = lone
+        return math.nan
     for column in range(0, grid.columns, LANES):
         total = spread(0.0)
         for i in range(bag.count):
-            at = _block(bag.hashes[unsigned(i)], shift, width, column)
+            at = signed(_row(bag, i, shift, width)) + 2 * column
             total = total + load(table, at) * spread(bag.values[unsigned(i)])
             if column == 0:
                 known += min(table[unsigned(at + LANES)], WELL_KNOWN)
@@ -76,12 +92,19 @@ def score(grid: Record, table: Floats, bag: Record, scores: Floats) -> float:
 @kernel
 def step(grid: Record, table: Floats, bag: Record, errors: Floats) -> None:
     """gᵢ = e·xᵢ;  Gᵢ ← Gᵢ + gᵢ²;  wᵢ ← wᵢ + RATE·gᵢ / √(FIRST_SQUARE + Gᵢ), for every column's error e."""
-    shift, width = grid.shift, grid.row_blocks * BLOCK
+    shift, width = grid.shift, _width(grid)
+    if width == LONE_ROW:
+        lone_error, errors[0] = errors[0], 0.0
+        for i in range(bag.count):
+            weight, slope = _row(bag, i, shift, width), lone_error * bag.values[unsigned(i)]
+            square = table[weight + unsigned(1)] = table[weight + unsigned(1)] + slope * slope
+            table[weight] += single(RATE) * slope / math.sqrt(single(FIRST_SQUARE) + square)
+        return
     for column in range(0, grid.columns, LANES):
         error = load(errors, column)
         store(errors, column, spread(0.0))
         for i in range(bag.count):
-            at = _block(bag.hashes[unsigned(i)], shift, width, column)
+            at = signed(_row(bag, i, shift, width)) + 2 * column
             gradient = error * spread(bag.values[unsigned(i)])
             squares = load(table, at + LANES) + gradient * gradient
             store(table, at + LANES, squares)
@@ -107,7 +130,18 @@ def _merge_rows(grid: Record, table: Floats) -> None:
 
 
 @kernel
+def _widen_lone_rows(table: Floats) -> None:
+    for row in range(len(table) // BLOCK - 1, -1, -1):
+        weight, square = table[LONE_ROW * row], table[LONE_ROW * row + 1]
+        if weight != 0 or square != 0:
+            table[LONE_ROW * row] = table[LONE_ROW * row + 1] = 0
+            table[BLOCK * row], table[BLOCK * row + LANES] = weight, square
+
+
+@kernel
 def new_column(grid: Record, table: Floats) -> int:
+    if grid.columns == 1:
+        _widen_lone_rows(table)
     if grid.columns == grid.row_blocks * LANES:
         _merge_rows(grid, table)
     grid.columns += 1
