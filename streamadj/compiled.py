@@ -5,7 +5,6 @@ so it runs without reference counting, which would cost more than the arithmetic
 """
 
 import functools
-import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -40,8 +39,7 @@ _SOURCES = [
     for pattern in ("compiled.py", "limits.py", "features/*.py", "learn/*.py", "drift/*.py", "engine/*.py")
     for path in sorted(_PACKAGE.glob(pattern))
 ]
-_COMPILED = re.compile(rb"@(kernel|inlined|sized|entry|_intrinsic)|layout\(|^MAX_", re.MULTILINE)
-_DIGEST = zlib.crc32(b"".join(filter(_COMPILED.search, _SOURCES)))
+_DIGEST = zlib.crc32(b"".join(_SOURCES))
 
 
 class _Part(JITCodeLibrary):  # type: ignore[misc]
@@ -93,7 +91,7 @@ def kernel(function: Function) -> Function:
 
 
 def unrolled(function: Function) -> Function:
-    """A kernel whose loops have constant lengths."""
+    """A kernel whose loops are long, or have constant lengths."""
     return cast(Function, register_jitable(**_UNROLLED)(function))
 
 

@@ -35,9 +35,7 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="streamadj")
 def main() -> None:
     """An online text classifier that stays right when a confounder's tie to the label shifts."""
-    # Searching the libraries' objects for cycles, as they are imported and again at exit, would take most of a second.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # A last search of the libraries' objects for cycles would take half a second.
 
 
 main.add_command(corpus)

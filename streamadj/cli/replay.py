@@ -1,6 +1,7 @@
 """streamadj replay"""
 
 import dataclasses
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +49,7 @@ def replay(
     FILE is CSV, TSV, JSON Lines, JSON or Parquet, gzipped or not; a glob or a folder of those; or - for JSON Lines
     on standard input. Each message is scored before its label is learned.
     """
+    gc.set_threshold(50_000)  # The imports make many objects and no garbage.
     from streamadj.io.outputs import check_outputs
     from streamadj.replay.run import Outputs, run
     from streamadj.replay.summary import summarise

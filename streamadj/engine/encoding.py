@@ -87,10 +87,11 @@ class Encoder:
     def encode(self, batch: pa.RecordBatch, messages_before: int, paused: bool) -> Encoded:
         text = column(batch, "text", pa.large_string())
         texts, records = Texts.of(text), np.zeros(len(batch), MESSAGE)
-        records["has_text"], records["weight"], records["z"] = valid(text), 1.0, NONE
+        records["has_text"], records["weight"] = valid(text), 1.0
         rejected = self._categorise(batch, records, texts, paused)
-        idle = ~records["has_text"] & ~valid(column(batch, "id", pa.string()))
-        rejected |= dict.fromkeys(np.flatnonzero(idle).tolist(), "the record has neither a text nor an id")
+        if text.null_count:
+            idle = ~records["has_text"] & ~valid(column(batch, "id", pa.string()))
+            rejected |= dict.fromkeys(np.flatnonzero(idle).tolist(), "the record has neither a text nor an id")
         rows = np.delete(np.arange(len(batch)), list(rejected))
         if rejected:
             batch, records, texts = batch.take(pa.array(rows)), records[rows], Texts.of(text.take(pa.array(rows)))

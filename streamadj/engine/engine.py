@@ -118,8 +118,8 @@ class Engine:
                 break
             events += self._watch.attend()
         events += self._watch.collect()
-        predictions = self._predictions(batch, rows.ids.filter(is_message), rows.rows[is_message], out)
-        return Output(predictions, events, rows.rejected)
+        ids = rows.ids if len(out.known) == len(rows.ids) else rows.ids.filter(is_message)
+        return Output(self._predictions(batch, ids, rows.rows[is_message], out), events, rows.rejected)
 
     @staticmethod
     def _require_times(batch: pa.RecordBatch) -> None:
@@ -186,8 +186,7 @@ class Engine:
 
     def freeze(self) -> Callable[[], bytes]:
         """Copy the state now, and return a call that makes its model file on any thread."""
-        pieces = [bytes(piece) for piece in self._pieces()]
-        return lambda: b"".join(model_file.sealed(pieces))
+        return model_file.gather(self._pieces())
 
     def to_bytes(self) -> bytes:
         """The model file. Equal states give equal bytes."""

@@ -11,7 +11,7 @@ from streamadj.learn.calibration import MAX_INPUTS
 from streamadj.learn.sizes import Sizes, sized, values_of
 from streamadj.learn.softmax import argmax
 
-WORDS_FROM_FIRST, WORDS_FROM_EVERY = 4096, 64
+WORDS_FROM_FIRST, WORDS_FROM_EVERY = 4096, 256
 """The record of frequent words sees the first labelled messages, and then a sample."""
 FORGET_EVERY, FORGET_POWER = 50, 6
 """What the text detector compares with fades as (labels then / labels now)⁶, since learning changes the posteriors."""

@@ -1,11 +1,13 @@
 """The model file's container: a signature, a version, a JSON header, raw arrays, and a SHA-256 of all that."""
 
+import functools
 import hashlib
+import io
 import math
 import os
 import secrets
 import struct
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -67,6 +69,19 @@ def sealed(pieces: Iterable[bytes | memoryview]) -> Iterator[bytes | memoryview]
         checksum.update(piece)
         yield piece
     yield checksum.digest()
+
+
+def gather(pieces: Iterable[bytes | memoryview]) -> Callable[[], bytes]:
+    """Copy the pieces now, and return a call that seals that one copy."""
+    file = io.BytesIO()
+    file.writelines(pieces)
+
+    @functools.cache
+    def seal() -> bytes:
+        file.write(hashlib.sha256(file.getbuffer()).digest())
+        return file.getvalue()
+
+    return seal
 
 
 def check_opening(data: bytes, name: str) -> None:

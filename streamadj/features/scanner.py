@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamadj.compiled import Bytes, Record, inlined, kernel, layout, signed, tabulated, unsigned
+from streamadj.compiled import Bytes, Record, inlined, kernel, layout, signed, tabulated, unrolled, unsigned
 from streamadj.features.characters import LETTER, SIGIL, SPACE, describe, is_plain
 from streamadj.features.hashing import BASE, MASK
 from streamadj.features.tokens import identity, next_token
@@ -65,18 +65,18 @@ def identity_and_kind(run: Record, i: int) -> tuple[int, int]:
     return token >> 32 & MASK, token & MASK
 
 
-@kernel
-def _make_moves(run: Record, text: Bytes, count: int, first: int, last: int) -> tuple[int, int, int]:
+@unrolled
+def _make_moves(run: Record, text: Bytes, count: int, at: int, last: int) -> tuple[int, int, int]:
     """Go up to the last position, or the one before an unusual byte. Returns the count, that position and the token."""
-    token, byte = 0, signed(text[unsigned(first)])
-    for at in range(first, last):
+    token, byte = 0, signed(text[unsigned(at)])
+    while at != last:
         following = signed(text[unsigned(at + 1)])
-        if _before(following) < 0:
-            return count, at, token
+        if _before(following) <= UNUSUAL:
+            break
         move = byte + _before(following)
         run.tokens[unsigned(count)] = token = token + _term(move)
-        count, token, byte = count + _ends(move), token * _factor(move), following
-    return count, last, token
+        count, token, byte, at = count + _ends(move), token * _factor(move), following, at + 1
+    return count, at, token
 
 
 @kernel

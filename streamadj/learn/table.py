@@ -48,12 +48,12 @@ def start(grid: Record, table: Floats, columns: int) -> None:
 
 @inlined
 def _width(grid: Record) -> int:
-    return LONE_ROW if grid.columns == 1 else grid.row_blocks * BLOCK  # type: ignore[no-any-return]
+    return LONE_ROW if grid.columns == 1 else grid.row_blocks * BLOCK
 
 
 @inlined
 def _row(bag: Record, i: int, shift: int, width: int) -> int:
-    return unsigned((signed(bag.hashes[unsigned(i)]) >> shift) * width)
+    return (signed(bag.hashes[unsigned(i)]) >> shift) * width
 
 
 @kernel
@@ -64,24 +64,37 @@ def fetch(grid: Record, table: Floats, bag: Record) -> None:
         prefetch(table, _row(bag, i, shift, width))
 
 
+@inlined
+def _score_lone(table: Floats, bag: Record, shift: int) -> float:
+    total = single(0)
+    for i in range(bag.count):
+        total += table[unsigned(_row(bag, i, shift, LONE_ROW))] * bag.values[unsigned(i)]
+    return total
+
+
+@inlined
+def _step_lone(table: Floats, bag: Record, shift: int, error: float) -> None:
+    for i in range(bag.count):
+        at, gradient = _row(bag, i, shift, LONE_ROW), error * bag.values[unsigned(i)]
+        table[unsigned(at + 1)] += gradient * gradient
+        table[unsigned(at)] += single(RATE) * gradient / math.sqrt(single(FIRST_SQUARE) + table[unsigned(at + 1)])
+
+
 @kernel
 def score(grid: Record, table: Floats, bag: Record, scores: Floats) -> float:
     """s = Σᵢ wᵢ·xᵢ, for every column.
 
-    Returns the familiarity, from 0 to 1: how much the first column has learned of the bag's features. A lone
-    column has no use for it.
+    Returns the familiarity, from 0 to 1: how much the first column has learned of the bag's features. A lone column, which
+    is a plain model's, gives NaN.
     """
     shift, width, known = grid.shift, _width(grid), 0.0
     if width == LONE_ROW:
-        lone = single(0)
-        for i in range(bag.count):
-            lone += table[_row(bag, i, shift, width)] * bag.values[unsigned(i)]
-        scores[0] = lone
+        scores[0] = _score_lone(table, bag, shift)
         return math.nan
     for column in range(0, grid.columns, LANES):
         total = spread(0.0)
         for i in range(bag.count):
-            at = signed(_row(bag, i, shift, width)) + 2 * column
+            at = _row(bag, i, shift, width) + 2 * column
             total = total + load(table, at) * spread(bag.values[unsigned(i)])
             if column == 0:
                 known += min(table[unsigned(at + LANES)], WELL_KNOWN)
@@ -94,17 +107,14 @@ def step(grid: Record, table: Floats, bag: Record, errors: Floats) -> None:
     """gᵢ = e·xᵢ;  Gᵢ ← Gᵢ + gᵢ²;  wᵢ ← wᵢ + RATE·gᵢ / √(FIRST_SQUARE + Gᵢ), for every column's error e."""
     shift, width = grid.shift, _width(grid)
     if width == LONE_ROW:
-        lone_error, errors[0] = errors[0], 0.0
-        for i in range(bag.count):
-            weight, slope = _row(bag, i, shift, width), lone_error * bag.values[unsigned(i)]
-            square = table[weight + unsigned(1)] = table[weight + unsigned(1)] + slope * slope
-            table[weight] += single(RATE) * slope / math.sqrt(single(FIRST_SQUARE) + square)
+        _step_lone(table, bag, shift, errors[0])
+        errors[0] = 0.0
         return
     for column in range(0, grid.columns, LANES):
         error = load(errors, column)
         store(errors, column, spread(0.0))
         for i in range(bag.count):
-            at = signed(_row(bag, i, shift, width)) + 2 * column
+            at = _row(bag, i, shift, width) + 2 * column
             gradient = error * spread(bag.values[unsigned(i)])
             squares = load(table, at + LANES) + gradient * gradient
             store(table, at + LANES, squares)

@@ -76,6 +76,18 @@ def test_predictions_are_those_of_the_formulas_at_every_step(tie, v):
     assert predictions.classes == plain.classes
 
 
+def test_a_lone_plain_head_keeps_its_weights_when_a_third_class_comes():
+    records = stream(200)
+    records = replaced(records, "label", np.where(np.arange(200) % 50 == 49, "late", strings(records, "label")))
+    predictions = new_engine(strategy="plain", pairs=False, table_mb=64).process(records).predictions
+    head = Head()
+    for row, (text, label, z) in enumerate(rows_of(records)):
+        if (known := len(head.classes)) >= 2:
+            assert predictions.proba[row, :known] == pytest.approx(head.proba(text), abs=1e-4)
+        head.learn(text, label, z)
+    assert known == 3
+
+
 @pytest.mark.parametrize(
     ("pz", "margins"),
     [("joint", [(0, 1, 2)]), ("independent", [(0,), (1,), (2,)]), ("pairwise", list(combinations(range(3), 2)))],
