@@ -39,15 +39,13 @@ NAMES = {
     "command": "`streamadj replay --predictions`",
     "single": "`predict_proba_one`, `learn_one`",
     "river": "river, `BagOfWords \\| LogisticRegression`",
-    "vw": "Vowpal Wabbit from Python, `predict` then `learn`",
-    "vw-once": "Vowpal Wabbit from Python, both in one call",
+    "vw": "Vowpal Wabbit from Python",
     "vw-driver": "Vowpal Wabbit's driver, ready tokens, no output",
 }
-SLOW = {"single", "river", "vw", "vw-once"}
+SLOW = {"single", "river", "vw"}
 AIMS = [
     ("batch", "river", 20),
     ("batch", "vw", 8),
-    ("batch", "vw-once", 8),
     ("plain", "vw-driver", 1),
     ("command", "river", 10),
     ("single", "river", 3),
@@ -126,23 +124,6 @@ def vw_loop(tweets: pa.Table) -> Run:
     def work() -> list[bool]:
         model, guesses = vowpalwabbit.Workspace(arg_list=VW_OPTIONS), []
         for x, y in zip(texts, labels, strict=True):
-            tokens = words(x)
-            guesses.append(model.predict(vw_line(tokens, None)) > 0)
-            model.learn(vw_line(tokens, y))
-        model.finish()
-        return guesses
-
-    cost, guesses = timed(work)
-    return Run(cost, np.equal(guesses, labels))
-
-
-def vw_in_one_call(tweets: pa.Table) -> Run:
-    """The quickest loop, for a label that is at hand when its message is scored."""
-    texts, labels = tweets["text"].to_pylist(), signs(tweets).tolist()
-
-    def work() -> list[bool]:
-        model, guesses = vowpalwabbit.Workspace(arg_list=VW_OPTIONS), []
-        for x, y in zip(texts, labels, strict=True):
             example = model.parse(vw_line(words(x), y))
             model.learn(example)  # It predicts before it learns, so one call does both.
             guesses.append(example.get_simplelabel_prediction() > 0)
@@ -202,7 +183,6 @@ def main(corpus: str, only: tuple[str, ...], prefix: int | None, repeats: int) -
             "single": one_at_a_time,
             "river": river_loop,
             "vw": vw_loop,
-            "vw-once": vw_in_one_call,
             "vw-driver": partial(vw_on_file, Path(folder)),
         }
         rounds: dict[str, list[Run]] = {name: [] for name in only or NAMES}

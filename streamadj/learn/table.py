@@ -84,8 +84,8 @@ def _step_lone(table: Floats, bag: Record, shift: int, error: float) -> None:
 def score(grid: Record, table: Floats, bag: Record, scores: Floats) -> float:
     """s = Σᵢ wᵢ·xᵢ, for every column.
 
-    Returns the familiarity, from 0 to 1: how much the first column has learned of the bag's features. A lone column, which
-    is a plain model's, gives NaN.
+    Returns the familiarity, from 0 to 1: how much the first column has learned of the bag's features. A lone column,
+    which is a plain model's, gives NaN.
     """
     shift, width, known = grid.shift, _width(grid), 0.0
     if width == LONE_ROW:
