@@ -233,7 +233,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, job: streamadj, confounder: governing}
             exp_annotations:
-              summary: The estimate for governing is not trusted, so track has fallen back to backdoor.
+              summary: The text is not trusted for governing, so only labels can show a shift.
 
   - name: labels stop, and not because of a pause
     interval: 1m

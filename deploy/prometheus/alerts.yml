@@ -123,7 +123,7 @@ groups:
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: "The estimate for {{ $labels.confounder }} is not trusted, so track has fallen back to backdoor."
+          summary: "The text is not trusted for {{ $labels.confounder }}, so only labels can show a shift."
 
       - alert: StreamadjLabelsStopped
         expr: >-
