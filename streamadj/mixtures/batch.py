@@ -7,13 +7,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from streamadj.errors import StreamadjError
-from streamadj.mixtures.gaussians import CLASS_STEPS, Floats, Indices, Mixture, grown, moments_of, of_classes, refine
-from streamadj.mixtures.options import Options, Population, check_magnitudes, check_sizes, deviations
+from streamadj.mixtures.gaussians import Floats, Mixture, fit_classes, grown, shift
+from streamadj.mixtures.options import Options, Population
+from streamadj.mixtures.rows import UNLABELLED, check_magnitudes, encode, standardised, units
 from streamadj.mixtures.weights import fit_chances, lemma_weights
-from streamadj.records.missing import is_missing
-
-UNLABELLED = -1
 
 
 class MixtureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -108,44 +105,3 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def encode(rows: Floats, y: ArrayLike) -> tuple[NDArray[Any], Indices]:
-    """The classes in order, and each row's number among them."""
-    given = np.asarray(y, dtype=object)
-    if given.shape != (len(rows),):
-        raise StreamadjError(f"y must have one label, or None, for each of the {len(rows)} rows of X")
-    selected = np.array([not is_missing(label) for label in given])
-    if not selected.any():
-        raise StreamadjError("no row has a label")
-    labels = np.full(len(rows), UNLABELLED)
-    classes, labels[selected] = np.unique(given[selected].tolist(), return_inverse=True)
-    check_sizes(rows.shape[1], len(classes))
-    check_magnitudes(rows)
-    return classes, labels
-
-
-def units(rows: Floats) -> tuple[Floats, Floats]:
-    """The mean and the deviation of each feature, where it is not missing."""
-    known = np.ma.masked_invalid(rows)
-    # Measured from a value of its own, a constant feature has a variance of exactly 0.
-    return known.mean(axis=0).filled(0), deviations((known - known.min(axis=0)).var(axis=0).filled(0))
-
-
-def standardised(rows: Floats, mean: Floats, deviation: Floats) -> Floats:
-    return np.nan_to_num((rows - mean) / deviation)
-
-
-def fit_classes(pooled: Floats, rows: Floats, labels: Indices, weights: Floats, ridge: Floats) -> Mixture:
-    """The mixture of each class's weighted rows, starting from the moments of all."""
-    moments = [pooled for _ in range(labels.max() + 1)]
-    for _ in range(CLASS_STEPS):
-        moments = [refine(each, rows[labels == y], weights[labels == y], ridge) for y, each in enumerate(moments)]
-    return of_classes(moments, ridge)
-
-
-def shift(mixture: Mixture, rows: Floats, inertia: float, steps: int, ridge: Floats) -> Mixture:
-    """The mixture after some steps of EM with inertia on rows without labels."""
-    for _ in range(steps):
-        mixture = mixture.shifted(moments_of(rows, mixture.responsibilities(rows)), inertia, ridge)
-    return mixture

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array
 
 from streamadj.errors import StreamadjError
-from streamadj.mixtures.batch import UNLABELLED, MixtureClassifier, encode, fit_classes, shift, standardised, units
-from streamadj.mixtures.gaussians import Mixture, growing
+from streamadj.mixtures.batch import MixtureClassifier
+from streamadj.mixtures.gaussians import Mixture, fit_classes, growing, shift
 from streamadj.mixtures.options import Options
+from streamadj.mixtures.rows import UNLABELLED, encode, standardised, units
 from streamadj.mixtures.weights import fit_chances, lemma_weights
 
 MOST_COMPONENTS = 6

@@ -139,3 +139,18 @@ def grown(rows: Floats, classes: int, components: int, ridge: Floats) -> Floats:
 def of_classes(moments: Sequence[Floats], ridge: Floats) -> Mixture:
     """The mixture of all classes, from the moments of each."""
     return Mixture.fit(np.concatenate(moments), np.repeat(range(len(moments)), list(map(len, moments))), ridge)
+
+
+def fit_classes(pooled: Floats, rows: Floats, labels: Indices, weights: Floats, ridge: Floats) -> Mixture:
+    """The mixture of each class's weighted rows, starting from the moments of all."""
+    moments = [pooled for _ in range(labels.max() + 1)]
+    for _ in range(CLASS_STEPS):
+        moments = [refine(each, rows[labels == y], weights[labels == y], ridge) for y, each in enumerate(moments)]
+    return of_classes(moments, ridge)
+
+
+def shift(mixture: Mixture, rows: Floats, inertia: float, steps: int, ridge: Floats) -> Mixture:
+    """The mixture after some steps of EM with inertia on rows without labels."""
+    for _ in range(steps):
+        mixture = mixture.shifted(moments_of(rows, mixture.responsibilities(rows)), inertia, ridge)
+    return mixture

@@ -7,8 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from streamadj.errors import StreamadjError
-from streamadj.limits import MAX_CLASSES, MAX_COMPONENTS, MAX_FEATURES, MAX_MAGNITUDE
-from streamadj.mixtures.gaussians import Floats
+from streamadj.limits import MAX_COMPONENTS
 
 Population = Literal["general", "unlabelled"]
 
@@ -38,20 +37,3 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     def weighted_for(self) -> Population:
         """Whose lemma gives the weights. The shifted model only ever weights its start for the unlabelled."""
         return "unlabelled" if self.shifted else self.population
-
-
-def check_sizes(features: int, classes: int) -> None:
-    if features > MAX_FEATURES:
-        raise StreamadjError(f"there are {features} features; the limit of a Gaussian mixture is {MAX_FEATURES}")
-    if classes > MAX_CLASSES:
-        raise StreamadjError(f"there are {classes} classes; the limit is {MAX_CLASSES}")
-
-
-def check_magnitudes(values: Floats) -> None:
-    if (huge := np.abs(values) > MAX_MAGNITUDE).any():
-        raise StreamadjError(f"a feature is {values[huge][0]}; the limit of its size is {MAX_MAGNITUDE}")
-
-
-def deviations(variances: Floats) -> Floats:
-    """The unit of each feature. One that never varied has 1."""
-    return np.sqrt(np.where(variances > MAX_MAGNITUDE**-2, variances, 1))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from streamadj.mixtures.batch import UNLABELLED
 from streamadj.mixtures.gaussians import CLASS_STEPS, Floats, Indices, Mixture, grown, moments_of, of_classes, refine
-from streamadj.mixtures.options import Options, deviations
+from streamadj.mixtures.options import Options
+from streamadj.mixtures.rows import UNLABELLED, deviations
 from streamadj.mixtures.weights import Flags, RunningLogistic, lemma_weights
 
 MAX_BLOCK = 100
@@ -24,7 +24,7 @@ def fading(rows: float, seen: float, memory: int) -> float:
     return 1 - min(rows / min(memory, MAX_BLOCK + RECENT * seen), 1)
 
 
-def widened(array: Floats, features: int) -> Floats:
+def _widened(array: Floats, features: int) -> Floats:
     """Moments with room for new features, which were 0 so far."""
     room = (0, features + 1 - array.shape[-1])
     return np.pad(array, [*(array.ndim - 2) * [(0, 0)], room, room]) if room[1] else array
@@ -92,7 +92,7 @@ class RunningClasses:
         return of_classes([m * (mass / m[:, 0, 0].sum()) for m, mass in zip(last, masses, strict=True)], ridge)
 
     def _make_room(self, classes: int, ridge: Floats) -> None:
-        self.pooled, self.moments = widened(self.pooled, len(ridge)), widened(self.moments, len(ridge))
+        self.pooled, self.moments = _widened(self.pooled, len(ridge)), _widened(self.moments, len(ridge))
         if (new := classes - len(self.seen)) > 0:
             self.moments = np.concatenate([self.moments, np.zeros((new, *self.moments.shape[1:]))])
             self.seen, self.priors = np.pad(self.seen, (0, new)), np.pad(self.priors, (0, new))

@@ -7,9 +7,9 @@ import numpy as np
 from river import base
 
 from streamadj.errors import StreamadjError
-from streamadj.mixtures.batch import UNLABELLED
 from streamadj.mixtures.gaussians import Floats
-from streamadj.mixtures.options import Options, Population, check_magnitudes, check_sizes
+from streamadj.mixtures.options import Options, Population
+from streamadj.mixtures.rows import UNLABELLED, check_magnitudes, check_sizes
 from streamadj.mixtures.running import RunningMixture, block_size
 from streamadj.records.missing import is_missing
 

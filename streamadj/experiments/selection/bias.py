@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from streamadj.experiments.selection.table import Rows
-from streamadj.mixtures.batch import UNLABELLED
 from streamadj.mixtures.gaussians import Floats
+from streamadj.mixtures.rows import UNLABELLED
 from streamadj.mixtures.weights import Flags, fit_chances, lemma_weights
 
 SIGNIFICANCE = 0.001

@@ -11,8 +11,8 @@ from streamadj.experiments.results import Row, write_csv, write_results
 from streamadj.experiments.selection.bias import Bias, diagnose
 from streamadj.experiments.selection.table import Rows
 from streamadj.experiments.selection.trials import ALL_LABELS, LEMMAS, MAJORITY, POPULATIONS, Trial
-from streamadj.mixtures.batch import UNLABELLED
 from streamadj.mixtures.gaussians import Floats
+from streamadj.mixtures.rows import UNLABELLED
 from streamadj.report.charts import boxes
 from streamadj.report.page import Page, Section, Table, Value, percent, signed
 

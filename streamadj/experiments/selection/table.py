@@ -11,9 +11,8 @@ import pyarrow.compute as pc
 from streamadj.engine.categories import category_key
 from streamadj.errors import StreamadjError
 from streamadj.limits import MAX_CLASSES, MAX_LEVELS
-from streamadj.mixtures.batch import UNLABELLED, standardised, units
 from streamadj.mixtures.gaussians import Floats, Indices
-from streamadj.mixtures.options import check_magnitudes, check_sizes
+from streamadj.mixtures.rows import UNLABELLED, check_magnitudes, check_sizes, standardised, units
 from streamadj.mixtures.weights import Flags
 
 LEAST_ROWS = 20

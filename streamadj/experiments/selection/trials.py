@@ -9,9 +9,9 @@ from sklearn.linear_model import LogisticRegression
 
 from streamadj.experiments.selection.table import Rows
 from streamadj.mixtures import MixtureClassifier, choose_settings
-from streamadj.mixtures.batch import UNLABELLED
 from streamadj.mixtures.gaussians import Floats, Indices
 from streamadj.mixtures.options import Options, Population
+from streamadj.mixtures.rows import UNLABELLED
 from streamadj.mixtures.running import RunningMixture, block_size, fading
 from streamadj.mixtures.weights import RunningLogistic, fit_chances, lemma_weights
 
