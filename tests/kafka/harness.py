@@ -8,6 +8,7 @@ import time
 import uuid
 from contextlib import closing
 from functools import cache
+from urllib.request import urlopen
 
 from click.testing import CliRunner
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
@@ -64,6 +65,16 @@ def by_id(predictions):
 
 def predictions_of(output):
     return [json.loads(text) for text in output.predictions.json().to_pylist()]
+
+
+def succeeds(result):
+    assert result.exit_code == 0, (result.output, result.exception)
+    return result.output
+
+
+def metric(daemon, name):
+    text = urlopen(f"http://127.0.0.1:{daemon.monitor.port}/metrics").read().decode()
+    return sum(float(line.split()[-1]) for line in text.splitlines() if line.startswith(f"streamadj_{name}"))
 
 
 def toml(values):

@@ -5,7 +5,6 @@ import math
 import os
 import random
 import subprocess
-import sys
 import time
 from contextlib import ExitStack, closing, suppress
 from urllib.error import URLError
@@ -18,11 +17,11 @@ from kafka import KafkaProducer
 
 from streamadj.replay.parliament import CHANGE, generate
 from tests.kafka.broker import broker, free_port  # noqa: F401
+from tests.kafka.harness import STREAMADJ
 from tests.monitoring.deployed import ALERTS, DEPLOY, QUERIES, load
 
 pytestmark = pytest.mark.kafka
 
-STREAMADJ = [sys.executable, "-c", "from streamadj.cli import main; main()"]
 SPEECHES = 10_000
 BEFORE, AFTER = int(CHANGE * SPEECHES) - 500, int(CHANGE * SPEECHES) + 600
 """The stream stops at these two speeches to be looked at. At the second, no label from after the change has come."""

@@ -1,0 +1,94 @@
+"""What an operator can ask of a deployment, and send to it."""
+
+import json
+
+import pytest
+
+from tests.kafka.harness import by_id, predictions_of, speeches, succeeds, until
+
+pytestmark = pytest.mark.kafka
+
+
+def test_pause_and_rollback_undo_a_bad_label_feed(deploy):
+    deployment, records = deploy(snapshot_every=0.5), speeches(5000)
+    other = {"Harbour": "Upland", "Upland": "Harbour"}
+    poisoned = [record | {"party": other[record["party"]]} for record in records[1000:2000]]
+    unlabelled = [{key: value for key, value in record.items() if key != "party"} for record in records[2000:2500]]
+    labels = [{"id": record["id"], "party": record["party"]} for record in records[2000:2500]]
+    deployment.start()
+    deployment.start(role="scorer")
+    deployment.send(records[:1000])
+    good = deployment.settle()["position"]
+    deployment.send(poisoned[:500] + unlabelled)
+    deployment.settle()
+
+    succeeds(deployment.cli("pause"))
+    deployment.send(poisoned[500:])
+    status = deployment.settle()
+    assert (status["paused"], status["model"]["messages"], status["model"]["learned"]) == (True, 2500, 1500)
+    assert "the history begins at position 0" in deployment.cli("rollback", "--ago", "1h").output
+    assert "nothing has been learned since" in deployment.cli("rollback", "--position", 10**6).output
+    deployment.send([b"\xff", None], deployment.config.topic("control"))
+    succeeds(deployment.cli("rollback", "--position", good))
+    succeeds(deployment.cli("resume"))
+    deployment.send([*labels, *records[2500:3000]])
+    deployment.settle()
+
+    engine, _ = deployment.undisturbed(records[:1000])
+    deployment.undisturbed(poisoned[:500] + unlabelled + poisoned[500:], engine, learn=False)
+    _, output = deployment.undisturbed([*labels, *records[2500:3000]], engine)
+    assert deployment.model().to_bytes() == engine.to_bytes()
+    assert engine.status().counts.learned == 2000
+    predictions = by_id(deployment.read("predictions"))
+    assert len(predictions) == 3000
+    assert by_id(predictions_of(output)).items() <= predictions.items()
+    commands = [event for event in deployment.read("events") if event["kind"] in ("pause", "rollback", "resume")]
+    assert [event["kind"] for event in commands] == ["pause", "rollback", "resume"]
+
+    succeeds(deployment.cli("rollback", "--position", 0))  # It reaches past the first one.
+    assert deployment.settle()["model"].items() >= {"messages": 3000, "learned": 0}.items()
+
+
+def test_a_command_waits_for_a_learner_and_a_pause_outlives_it(deploy):
+    deployment = deploy()
+    deployment.stop(deployment.start())
+    assert "stays in the queue" in deployment.cli("pause", "--wait", "0").output
+    daemon = deployment.start()
+    until(lambda: deployment.status()["paused"])
+    deployment.stop(daemon)
+    deployment.send(speeches(100))
+    deployment.start()
+    assert deployment.settle()["model"]["learned"] == 0
+
+
+def test_status_shows_the_learner_lag_age_and_shifts(deploy):
+    deployment = deploy()
+    deployment.send(speeches(6000))
+    daemon = deployment.start()
+    deployment.settle()
+    shown = succeeds(deployment.cli("status"))
+    assert deployment.status()["learner"] in shown
+    assert "6,000 messages, 6,000 learned" in shown
+    assert f"the newest message learned from is of {speeches(6000)[-1]['time']}" in shown
+    assert "governing: r from" in shown
+    deployment.stop(daemon)
+    deployment.send(speeches(100))
+    status = json.loads(succeeds(deployment.cli("status", "--json")))
+    assert (status["learner"], status["lag"]) == (None, {deployment.config.messages: 100})
+
+
+def test_feed_sends_labels_late_and_keeps_to_its_speed(deploy, tmp_path):
+    deployment, file = deploy(partitions=0, labels=True), tmp_path / "days.csv"
+    file.write_text("when,text,party\n2020-01-03,c,R\n2020-01-01,a,D\n2020-01-02,b,\n")
+    topics = ["--topic", deployment.config.messages, "--labels-topic", deployment.config.labels]
+    flags = ["--time", "when", "--label", "party", "--label-delay", "1d", "--speed", 2 * 86_400]
+    assert succeeds(deployment.cli("feed", file, *topics, *flags)) == "Sent 5 records.\n"
+    messages, labels = (deployment.records(topic) for topic in deployment.config.inputs)
+    assert [json.loads(record.value) for record in messages] == [
+        {"id": str(day), "when": f"2020-01-0{day + 1}T00:00:00Z", "text": text} for day, text in enumerate("abc")
+    ]
+    assert [json.loads(record.value) for record in labels] == [
+        {"id": "0", "party": "D", "when": "2020-01-02T00:00:00Z"},
+        {"id": "2", "party": "R", "when": "2020-01-04T00:00:00Z"},
+    ]
+    assert labels[-1].timestamp - messages[0].timestamp >= 1000

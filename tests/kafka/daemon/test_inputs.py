@@ -1,0 +1,110 @@
+"""What the daemon makes of its input topics."""
+
+import base64
+import random
+
+import pytest
+from kafka import KafkaProducer, TopicPartition
+
+from streamadj.limits import MAX_CLASSES, MAX_TEXT_BYTES
+from tests.kafka.harness import by_id, metric, payload, speeches, until, with_late_labels
+
+pytestmark = pytest.mark.kafka
+
+
+def test_bad_records_become_dead_letters_and_the_stream_moves_on(deploy):
+    deployment = deploy(partitions=0, columns={"label": "party", "keep": ["extra"]})
+    topic = deployment.config.messages
+    deployment.create({topic: {"num_partitions": 1, "configs": {"max.message.bytes": str(32 << 20)}}})
+    bad = {
+        "tombstone": None,
+        "invalid UTF-8": b'{"text": "\xff"}',
+        "invalid JSON": b'{"text": ',
+        "not an object": b"[1, 2]",
+        "wrong type": {"text": ["a"]},
+        "too large": {"text": "a" * (MAX_TEXT_BYTES + 1)},
+        "future time": {"text": "soon", "time": "2199-01-01T00:00:00Z"},
+    }
+    classes = [{"id": f"c{n}", "text": "a", "party": f"party {n}"} for n in range(MAX_CLASSES + 1)]
+    noise = base64.b64encode(random.Random(0).randbytes(1_500_000)).decode()
+    good = [{"id": "long", "text": noise}, {"id": "wide", "text": "a", "extra": noise}]
+    producer = KafkaProducer(bootstrap_servers=deployment.address, max_request_size=32 << 20)
+    for record in [*bad.values(), *classes, *good]:
+        producer.send(topic, payload(record), b"key").get(60)
+    producer.close()
+    deployment.start(role="learner")
+    daemon = deployment.start(role="scorer")  # It has the long text only through the journal.
+    deployment.settle()
+
+    letters = deployment.read("dead-letters")
+    assert [letter["kind"] for letter in letters] == [*bad, "too many categories"]
+    assert [letter["offset"] for letter in letters] == [*range(len(bad)), len(bad) + MAX_CLASSES]
+    assert {(letter["topic"], letter["partition"]) for letter in letters} == {(topic, 0)}
+    assert base64.b64decode(letters[1]["value"]) == bad["invalid UTF-8"]
+    predictions = by_id(deployment.read("predictions"))
+    assert predictions.keys() == {record["id"] for record in classes[:-1] + good}
+    assert predictions["wide"]["truncated"]
+    assert deployment.model().status().time is None
+    assert metric(daemon, "recoveries_total") == 0
+
+
+def test_every_codec_is_read_and_aborted_input_is_not(deploy):
+    deployment = deploy()
+    codecs = ["gzip", "snappy", "lz4", "zstd"]
+    for codec in codecs:
+        producer = KafkaProducer(bootstrap_servers=deployment.address, compression_type=codec, transactional_id=codec)
+        producer.init_transactions()
+        for name, end in (("aborted", producer.abort_transaction), (codec, producer.commit_transaction)):
+            producer.begin_transaction()
+            producer.send(deployment.config.messages, payload({"id": name, "text": "word " * 200})).get(60)
+            end()
+        producer.close()
+    deployment.start()
+    deployment.settle()
+    assert [prediction["id"] for prediction in deployment.read("predictions")] == codecs
+
+
+def test_catching_up_keeps_the_join_of_labels_and_messages(deploy, tmp_path):
+    """The backlog is 50 times the horizon and many fetches long, and one partition stays empty."""
+    deployment = deploy(partitions=3, labels=True, model={"table_mb": 2, "horizon": "10d"})
+    records = list(with_late_labels(speeches(20_000), 200))
+    messages = [record for record in records if "text" in record]
+    deployment.send([record for record in records if "text" not in record], deployment.config.labels, partition=0)
+    for partition in (0, 1):
+        deployment.send(messages[partition::2], partition=partition)
+    deployment.start()
+    deployment.settle()
+    counts = deployment.model().status().counts
+    assert (counts.learned, counts.expired, counts.early_labels) == (20_000, 0, 0)
+    assert [each["id"] for each in deployment.read("predictions")] == [message["id"] for message in messages]
+
+
+def test_a_new_partition_is_read_from_its_beginning(deploy):
+    deployment = deploy(session_timeout=3, start_at="latest")
+    deployment.send([{"id": "before", "text": "a"}])
+    deployment.start()
+    deployment.admin.create_partitions({deployment.config.messages: 2})
+    until(lambda: len(deployment.admin.describe_topics([deployment.config.messages])[0]["partitions"]) == 2)
+    producer = KafkaProducer(bootstrap_servers=deployment.address)
+    producer.send(deployment.config.messages, payload({"id": "after", "text": "a"}), partition=1).get(60)
+    producer.close()
+    deployment.settle()
+    assert [prediction["id"] for prediction in deployment.read("predictions")] == ["after"]
+
+
+def test_records_deleted_unread_stop_the_daemon_until_the_loss_is_accepted(deploy):
+    deployment = deploy()
+    deployment.stop(deployment.start())
+    deployment.send(speeches(100))
+    deployment.admin.delete_records({TopicPartition(deployment.config.messages, 0): 40})
+    assert "records were deleted unread. Start once with --skip-lost" in deployment.cli("consume").output
+    deployment.start(skip_lost=True)
+    assert deployment.settle()["model"]["messages"] == 60
+
+
+def test_a_confounder_that_never_comes_is_reported(deploy, caplog):
+    deployment = deploy(columns={"label": "party", "confounders": ["governing", "chamber"]})
+    deployment.send(speeches(3000)[:1000])
+    deployment.start()
+    until(lambda: "no labelled message has had the field 'chamber'" in caplog.text)
+    assert "'governing'" not in caplog.text

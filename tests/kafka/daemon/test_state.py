@@ -1,0 +1,120 @@
+"""What the daemon keeps in Kafka, and how it starts from that."""
+
+import gzip
+import json
+import signal
+
+import pytest
+from kafka import TopicPartition
+from kafka.admin import ConfigResource
+
+from tests.kafka import stored_journal
+from tests.kafka.harness import by_id, predictions_of, speeches, succeeds, until, with_late_labels
+
+pytestmark = pytest.mark.kafka
+
+
+def test_sigterm_leaves_a_snapshot_from_which_an_empty_disk_carries_on(deploy):
+    deployment, records = deploy(), list(with_late_labels(speeches(3000), 100))
+    deployment.send(records[:3000])
+    first = deployment.spawn()
+    position = deployment.settle()["position"]
+    first.send_signal(signal.SIGTERM)
+    assert first.wait(60) == 0
+    status = deployment.status()
+    assert (status["learner"], status["snapshots"][-1]["position"]) == (None, position)
+    assert [path.name for path in first.log.parent.iterdir()] == ["log"]
+
+    deployment.send(records[3000:])
+    deployment.start()
+    end = deployment.settle()["position"]
+    engine, output = deployment.undisturbed(records)
+    predictions = deployment.read("predictions")
+    assert by_id(predictions) == by_id(predictions_of(output))
+    assert deployment.model().to_bytes() == engine.to_bytes()
+    positions = [prediction["position"] for prediction in predictions]
+    assert positions == sorted(positions)
+    assert 1 == positions[0] <= position < positions[-1] <= end
+
+
+def test_a_model_from_replay_is_the_start_and_its_settings_hold(deploy, tmp_path):
+    deployment = deploy(columns={"label": "party"}, model={})
+    trainer = deploy(model={"table_mb": 2, "strategy": "backdoor"})
+    engine, _ = trainer.undisturbed(speeches(3000)[:2000])
+    engine.save(tmp_path / "trained.model")
+    deployment.send(speeches(3000)[2000:])
+    daemon = deployment.start(start_from=str(tmp_path / "trained.model"))
+    deployment.settle()
+    _, output = trainer.undisturbed(speeches(3000)[2000:], engine)
+    assert by_id(deployment.read("predictions")) == by_id(predictions_of(output))
+    succeeds(deployment.cli("export", tmp_path / "live.model"))
+    assert (tmp_path / "live.model").read_bytes() == engine.to_bytes()
+    deployment.stop(daemon)
+
+    refused = deployment.cli("consume", "--strategy", "plain")
+    assert refused.exit_code == 1
+    assert 'strategy is set to "plain", but the stored model has "backdoor"' in refused.output
+
+
+def test_the_journal_is_trimmed_but_never_past_the_slowest_cursor(deploy):
+    deployment, records = deploy(snapshot_every=0.1, history=0), speeches(3000)
+    state = TopicPartition(deployment.config.topic("state"), 0)
+
+    def send_and_snapshot(some):
+        deployment.send(some)
+        deployment.read_all_input()
+        until(lambda: (status := deployment.status())["snapshots"][-1]["position"] == status["position"])
+        return deployment.admin.list_partition_offsets({state: -2})[state].offset
+
+    deployment.start(role="learner")
+    assert [send_and_snapshot(records[start : start + 1000]) for start in (0, 1000)] == [0, 0]
+    scorer = deployment.start(role="scorer")
+    deployment.settle()
+    send_and_snapshot(records[2000:])
+    until(lambda: deployment.admin.list_partition_offsets({state: -2})[state].offset > 0)
+    deployment.settle()
+    deployment.stop(scorer)
+    engine, output = deployment.undisturbed(records)
+    assert by_id(deployment.read("predictions")) == by_id(predictions_of(output))
+    assert deployment.model().to_bytes() == engine.to_bytes()
+
+
+def test_a_batch_with_a_record_that_is_refused_commits_nothing(deploy):
+    deployment = deploy()
+    events = deployment.config.topic("events")
+    deployment.create({events: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}}})
+    deployment.send(speeches(600))
+    assert "a topic refuses a record" in deployment.cli("consume").output
+    assert deployment.status()["model"]["messages"] < 500  # A window event is due then.
+    deployment.admin.alter_configs([ConfigResource("TOPIC", events, {"cleanup.policy": "delete"})])
+    deployment.start()
+    deployment.settle()
+    assert len(by_id(deployment.read("predictions"))) == 600
+    assert len(deployment.read("events")) == len(deployment.undisturbed(speeches(600))[1].events)
+
+
+def test_topics_that_cannot_serve_are_named(deploy):
+    missing = deploy(partitions=0)
+    assert f"the topic '{missing.config.messages}' does not exist" in missing.cli("consume").output
+    assert "has stored a model" in missing.cli("status").output
+    expiring = deploy()
+    expiring.create([expiring.config.topic("state")])
+    assert "needs retention.ms=-1" in expiring.cli("consume").output
+    assert "replication is more than the number of brokers" in deploy().cli("consume", "--replication", 3).output
+
+
+@pytest.mark.parametrize("file", sorted(stored_journal.FOLDER.glob("*.json.gz")), ids=lambda file: file.name)
+def test_a_journal_of_any_earlier_version_opens_whole(deploy, file):
+    stored = json.loads(gzip.decompress(file.read_bytes()))
+    deployment = deploy(**stored_journal.SETTINGS)
+    stored_journal.put_back(deployment, stored)
+    deployment.start()
+    assert stored["model"].items() <= deployment.settle()["model"].items()
+
+    waiting = [{"id": speech["id"], "party": speech["party"]} for speech in speeches(300)[-20:]]
+    deployment.send([*waiting, {"id": "new", "text": "Ports, ferries, trams and dockyards."}])
+    assert deployment.settle()["model"]["learned"] == stored["model"]["learned"] + 20
+    predictions = deployment.read("predictions")
+    ids = [record["id"] for record in stored["input"] if "text" in record]
+    assert stored["predicted"] + [prediction["id"] for prediction in predictions] == [*ids, "new"]
+    assert (predictions[0]["author"][:7], predictions[-1]["label"]) == ("member-", "Harbour")
