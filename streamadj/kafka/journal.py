@@ -7,12 +7,12 @@ pass over fields that they do not know; any other change needs a new format numb
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import pyarrow as pa
 import zstandard
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from streamadj.errors import StreamadjError
 from streamadj.kafka.log import Log
@@ -20,6 +20,7 @@ from streamadj.kafka.log import Log
 FORMAT = 1
 CHUNK_BYTES = 1 << 19
 """Half of what brokers take by default."""
+_LAST_SECOND = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
 
 T = TypeVar("T")
 
@@ -96,7 +97,8 @@ class Command(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
     kind: str
     position: int | None = None
-    time: float | None = None
+    time: Annotated[float, Meta(le=_LAST_SECOND)] | None = None
+    """In seconds since the epoch. The learner writes it as a date, so one that has none must not get that far."""
 
 
 Item = Entry | Chunk | Head

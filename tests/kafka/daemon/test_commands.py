@@ -28,7 +28,8 @@ def test_pause_and_rollback_undo_a_bad_label_feed(deploy):
     assert (status["paused"], status["model"]["messages"], status["model"]["learned"]) == (True, 2500, 1500)
     assert "the history begins at position 0" in deployment.cli("rollback", "--ago", "1h").output
     assert "nothing has been learned since" in deployment.cli("rollback", "--position", 10**6).output
-    deployment.send([b"\xff", None], deployment.config.topic("control"))
+    in_milliseconds = {"kind": "rollback", "position": good, "time": 1.8e12}
+    deployment.send([b"\xff", None, in_milliseconds], deployment.config.topic("control"))
     succeeds(deployment.cli("rollback", "--position", good))
     succeeds(deployment.cli("resume"))
     deployment.send([*labels, *records[2500:3000]])
