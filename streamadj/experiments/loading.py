@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 from streamadj.engine.categories import category_key
 from streamadj.errors import StreamadjError
 from streamadj.experiments.baselines import Integers
+from streamadj.experiments.categories import BLANK, categories
 from streamadj.experiments.dataset import Corpus, Dataset, Variable
 from streamadj.features.keywords import Keywords
 from streamadj.features.texts import Texts
 from streamadj.limits import MAX_VALUES
 from streamadj.records.batch import CONFOUNDER
 
-_MISSING = -1
 _SHOWN = 8
 
 
@@ -48,7 +48,7 @@ def load(
     if unknown := sorted(set(contrasts) - set(columns)):
         raise StreamadjError(f"--contrast names {unknown[0]!r}, which is not one of {', '.join(columns)}")
     variables, codes = zip(*(_binary(name, own, contrasts.get(name)) for name, own in columns.items()), strict=True)
-    authors, _ = _encode(_column(messages, "author"))
+    _, authors = categories(_column(messages, "author"))
     rows = np.arange(len(messages))
     data = Dataset(
         label=variables[0],
@@ -57,11 +57,11 @@ def load(
         rows=rows,
         y=codes[0],
         z=np.column_stack(codes[1:]),
-        author=np.where(authors == _MISSING, authors.max() + 1 + rows, authors),
-        has_authors=bool(authors.max() != _MISSING),
+        author=np.where(authors == BLANK, authors.max() + 1 + rows, authors),
+        has_authors=bool(authors.max() != BLANK),
         time=_times(messages),
     )
-    complete = np.min(codes, axis=0) != _MISSING
+    complete = np.min(codes, axis=0) != BLANK
     if not complete.any():
         raise StreamadjError(f"no message has a value for each of {', '.join(columns)}")
     return data.take(complete), int(np.sum(~complete))
@@ -91,28 +91,18 @@ def _times(messages: pa.Table) -> np.ndarray | None:
     return np.asarray(pc.fill_null_backward(pc.fill_null_forward(time)).to_numpy())
 
 
-def _encode(column: pa.ChunkedArray) -> tuple[Integers, list[str]]:
-    """A code for each row, and each code's first spelling. Codes follow the sort order."""
-    spellings = pc.unique(column)
-    keys = [category_key(spelled or "") for spelled in spellings.to_pylist()]
-    shown = dict(zip(keys[::-1], spellings.to_pylist()[::-1], strict=True))
-    codes = {key: code for code, key in enumerate(sorted(filter(None, shown)))}
-    by_spelling = np.array([codes.get(key, _MISSING) for key in keys])
-    return by_spelling[np.asarray(pc.index_in(column, spellings))], [shown[key].strip() for key in codes]
-
-
 def _binary(name: str, column: pa.ChunkedArray, contrast: str | None) -> tuple[Variable, Integers]:
     """1 is the value asked for; else the later of two in sort order, or the commonest of more."""
-    codes, values = _encode(column)
+    values, codes = categories(column)
     listing = ", ".join(map(repr, values[:_SHOWN])) + ", …" * (len(values) > _SHOWN) or "none"
     if not 2 <= len(values) <= MAX_VALUES:
         raise StreamadjError(f"{name} needs from 2 to {MAX_VALUES} values, and has {len(values):,}: {listing}")
     keys = [category_key(value) for value in values]
     if contrast is None:
-        one = 1 if len(values) == 2 else int(np.bincount(codes[codes != _MISSING]).argmax())
+        one = 1 if len(values) == 2 else int(np.bincount(codes[codes != BLANK]).argmax())
     elif category_key(contrast) in keys:
         one = keys.index(category_key(contrast))
     else:
         raise StreamadjError(f"--contrast: {name} is never {contrast!r}; its values are {listing}")
     zero = values[1 - one] if len(values) == 2 else f"not {values[one]}"
-    return Variable(name, (zero, values[one])), np.where(codes == _MISSING, _MISSING, codes == one)
+    return Variable(name, (zero, values[one])), np.where(codes == BLANK, BLANK, codes == one)

@@ -12,7 +12,7 @@ from streamadj.cli import main
 from streamadj.errors import StreamadjError
 from streamadj.experiments.selection import presets, trials
 from streamadj.experiments.selection.bias import diagnose
-from streamadj.experiments.selection.table import Rows, categories, feature, flags
+from streamadj.experiments.selection.table import Rows, feature, flags
 from streamadj.io import read_columns
 from streamadj.limits import MAX_LEVELS
 from streamadj.mixtures import StreamingMixtureClassifier
@@ -132,8 +132,6 @@ def test_decimal_commas_are_not_taken_for_categories():
 
 
 def test_categories():
-    names, codes = categories(column("R", "1.0", None, "r", "1", "NA"))
-    assert (names, codes.tolist()) == (["1.0", "NA", "R"], [2, 0, -1, 2, 0, 1])
     assert feature(column("7", "7", "9", None), "x", categorical=True).tolist() == [[0, 0], [0, 0], [1, 0], [0, 1]]
     many = feature(column(*(f"name {i}" for i in range(100))), "x", categorical=False)
     assert many.sum(axis=0).tolist() == [1] * (MAX_LEVELS - 2) + [100 - MAX_LEVELS + 1]
@@ -192,6 +190,11 @@ def test_adult_as_its_copies_spell_it(tmp_path):
     assert rows.classes == ["<=50K", ">50K"]
     assert (rows.labels[:4].tolist(), rows.selected[:4].tolist()) == ([1, 0, 0, 1], [True, False, True, False])
     assert rows.features[:2, -1].tolist() == [-1, 1]
+
+
+def test_a_blank_label_is_no_class():
+    rows = Rows.of({"x": np.arange(120.0)}, column(*40 * ["a", "b", ""]), np.arange(120) < 60)
+    assert (rows.classes, rows.labels[:3].tolist()) == (["a", "b"], [0, 1, -1])
 
 
 @pytest.mark.parametrize(

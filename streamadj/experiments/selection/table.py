@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from streamadj.engine.categories import category_key
 from streamadj.errors import StreamadjError
+from streamadj.experiments.categories import BLANK, categories
 from streamadj.limits import MAX_CLASSES, MAX_LEVELS
 from streamadj.mixtures.gaussians import Floats, Indices
 from streamadj.mixtures.rows import UNLABELLED, check_magnitudes, check_sizes, standardised, units
@@ -36,7 +37,8 @@ class Rows:
     @classmethod
     def of(cls, features: Mapping[str, Floats], label: pa.ChunkedArray, selected: Flags) -> "Rows":
         """Rows from a column or a block of columns for each feature. A row without a label is not selected."""
-        classes, labels = categories(label)
+        classes, codes = categories(label)
+        labels = np.where(codes == BLANK, UNLABELLED, codes)
         if not 2 <= len(classes) <= MAX_CLASSES:
             raise StreamadjError(f"the label needs from 2 to {MAX_CLASSES} classes, but it has {len(classes)}")
         selected = selected & (labels != UNLABELLED)
@@ -51,16 +53,6 @@ class Rows:
         check_sizes(raw.shape[1], len(classes))
         check_magnitudes(raw)
         return cls(standardised(raw, *units(raw)), labels, selected, classes, list(features))
-
-
-def categories(column: pa.ChunkedArray) -> tuple[list[str], Indices]:
-    """The categories in order, as first spelled, and each row's number. R and r are one category, as are 1 and 1.0."""
-    spellings = pc.unique(column).drop_null()
-    keys = [category_key(spelling) for spelling in spellings.to_pylist()]
-    first = dict(reversed(list(zip(keys, spellings.to_pylist(), strict=True))))
-    number = {key: i for i, key in enumerate(sorted(first))}
-    codes = np.array([*(number[key] for key in keys), UNLABELLED])
-    return [first[key] for key in number], codes[pc.index_in(column, spellings).fill_null(-1).to_numpy()]
 
 
 def among(column: pa.ChunkedArray, *values: str) -> Flags:
