@@ -17,13 +17,14 @@ from streamadj.corpus.corpus import Corpus, Message, Skip, Tally
 from streamadj.corpus.spans import fold
 from streamadj.errors import StreamadjError
 from streamadj.limits import MAX_NAME_BYTES, MAX_TEXT_BYTES
+from streamadj.records.batch import TIME
 
 BATCH = 5000
 GROUP_BYTES = 1 << 25
 """The text in one row group."""
 COLUMNS = [
     pa.field("id", pa.string()),
-    pa.field("time", pa.timestamp("us", "UTC")),
+    pa.field("time", TIME),
     pa.field("author", pa.string()),
     pa.field("party", pa.string()),
     pa.field("governing", pa.bool_()),

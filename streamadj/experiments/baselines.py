@@ -1,8 +1,8 @@
 """The batch methods of Landeiro and Culotta (2018): L2-regularised logistic regressions on binary words.
 
 Throughout, `x` is a sparse matrix of documents by words, `y` holds 0 or 1, and `z` has a column of 0 or 1 for each
-confounder; one confounder may be given as a vector. The `penalty` is λ in the
-paper's Equation 7, Σ log p(y|x) − λ·Σθ², and is 1 by default as it is there.
+confounder; one confounder may be given as a vector. The `penalty` is λ in the paper's Equation 7,
+Σ log p(y|x) − λ·Σθ², and is 1 by default as it is there.
 
 Examples
 --------
@@ -58,15 +58,10 @@ class Joint(NamedTuple):
         return np.asarray(softmax(x @ self.cell_weights.T + self.offsets, axis=1) @ self.positive)
 
 
-def strata(z: Integers) -> Integers:
-    """One number for each row's combination of confounders."""
-    columns = np.column_stack([z])
-    return columns @ (1 << np.arange(columns.shape[1]))
-
-
 def cells(y: Integers, z: Integers) -> Integers:
     """One number for each row's (y, z); y is its lowest bit."""
-    return 2 * strata(z) + y
+    columns = np.column_stack([y, z])
+    return columns @ (1 << np.arange(columns.shape[1]))
 
 
 def balance(groups: Integers, count: int, rng: np.random.Generator) -> Integers:

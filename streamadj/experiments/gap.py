@@ -87,6 +87,7 @@ def _page(study: Study, f1: Scores, window: timedelta) -> Page:
     title = "What happens after the labels stop?"
     if not f1:
         return Page(title, [])
+    days = window / timedelta(1)
     deltas = [score.keys["delta"] for score in f1.where(method=BASELINE)]
     large = min(_LARGE, math.floor(10 * max(map(abs, deltas))) / 10)
     shifted = f1.where(delta=lambda delta: abs(delta) > large)
@@ -94,11 +95,10 @@ def _page(study: Study, f1: Scores, window: timedelta) -> Page:
     findings = [
         *views.verdict(f"Where r(y,z) has moved by more than {large:g} since training", shifted, "F1"),
         *views.verdict("Over all windows", f1, "F1"),
-        f"Each method learned from one window of {window / timedelta(1):g} days, and was judged in later ones on "
+        f"Each method learned from one window of {days:g} days, and was judged in later ones on "
         f"{judged}. In {len(deltas):,} such pairs, δ ran from {signed(min(deltas))} to {signed(max(deltas))}.",
     ]
     bins = views.grouped(f1, "delta_bin", lambda middle: f"{signed(middle - 0.05, 1)} to {signed(middle + 0.05, 1)}")
-    days = window / timedelta(1)
     by_gap = Scores(score._replace(keys=score.keys | {"gap": score.keys["gap_days"] // days * days}) for score in f1)
     sections = [
         Section(

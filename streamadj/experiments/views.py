@@ -15,17 +15,17 @@ FEATURED = ("track", "BAZ10")
 _REASONS_SHOWN = 12
 
 
-def figure(number: float, digits: int = 3) -> str:
+def _figure(number: float, digits: int = 3) -> str:
     return MISSING if math.isnan(number) else f"{number:z.{digits}f}".replace("-", "−")
 
 
-def interval(estimate: Estimate, digits: int = 3) -> str:
-    return "" if math.isnan(estimate.low) else f"{figure(estimate.low, digits)} to {figure(estimate.high, digits)}"
+def _interval(estimate: Estimate, digits: int = 3) -> str:
+    return "" if math.isnan(estimate.low) else f"{_figure(estimate.low, digits)} to {_figure(estimate.high, digits)}"
 
 
 def cell(estimate: Estimate, digits: int = 3, *, strong: bool = False) -> Value:
     margin = estimate.high - estimate.value
-    return Value(figure(estimate.value, digits), "" if math.isnan(margin) else f"± {figure(margin, digits)}", strong)
+    return Value(_figure(estimate.value, digits), "" if math.isnan(margin) else f"± {_figure(margin, digits)}", strong)
 
 
 def featured(scores: Scores) -> list[str]:
@@ -34,17 +34,21 @@ def featured(scores: Scores) -> list[str]:
     return [method for method in FEATURED if method in methods] or methods[:1]
 
 
+def _points_gained(scores: Scores, method: str) -> Estimate:
+    return Estimate(*(100 * bound for bound in scores.gain(method, BASELINE).mean()))
+
+
 def verdict(setting: str, scores: Scores, metric: str) -> list[str]:
     """A sentence on how the methods fare in a setting, such as "With no shift"; none if nothing was measured."""
     if not (baseline := scores.where(method=BASELINE).measured()):
         return []
     clauses = []
     for method in featured(scores):
-        gain = Estimate(*(100 * bound for bound in scores.gain(method, BASELINE).mean()))
+        gain = _points_gained(scores, method)
         doubt = ", within the margin of error" if gain.low <= 0 <= gain.high else ""
         mean = scores.where(method=method).mean().value
-        clauses.append(f"{method} has {figure(mean)} ({signed(gain.value, 1)} points{doubt})")
-    opening = f"{setting}, the unadjusted {BASELINE} has an {metric} of {figure(baseline.mean().value)}"
+        clauses.append(f"{method} has {_figure(mean)} ({signed(gain.value, 1)} points{doubt})")
+    opening = f"{setting}, the unadjusted {BASELINE} has an {metric} of {_figure(baseline.mean().value)}"
     return [f"{opening}, while {' and '.join(clauses)}." if clauses else f"{opening}."]
 
 
@@ -53,21 +57,21 @@ def gain_tiles(settings: Mapping[str, Scores]) -> list[Tile]:
     tiles = []
     for setting, scores in settings.items():
         for method in featured(scores):
-            gain = Estimate(*(100 * bound for bound in scores.gain(method, BASELINE).mean()))
-            detail = f"points; 95% interval {interval(gain, 1)}" if interval(gain) else "points"
+            gain = _points_gained(scores, method)
+            detail = f"points; 95% interval {_interval(gain, 1)}" if _interval(gain) else "points"
             tiles.append(Tile(f"{method} over {BASELINE}, {setting}", signed(gain.value, 1), detail))
     return tiles
 
 
-def table(heading: str, rows: Mapping[str, Scores], caption: str = "") -> Table:
+def table(heading: str, rows: Mapping[str, Scores]) -> Table:
     """Each method's mean in each group of runs, the best in bold."""
     methods = list(Scores.join(rows.values()).by("method"))
     body: list[list[str | Value]] = []
     for name, scores in rows.items():
         means = [scores.where(method=method).mean() for method in methods]
-        best = max((figure(mean.value) for mean in means if not math.isnan(mean.value)), default=None)
-        body.append([name, *(cell(mean, strong=figure(mean.value) == best) for mean in means)])
-    return Table([heading, *methods], body, caption=caption)
+        best = max((_figure(mean.value) for mean in means if not math.isnan(mean.value)), default=None)
+        body.append([name, *(cell(mean, strong=_figure(mean.value) == best) for mean in means)])
+    return Table([heading, *methods], body)
 
 
 def grouped(scores: Scores, key: str, name: Callable[[Any], str] = "{:,g}".format) -> dict[str, Scores]:

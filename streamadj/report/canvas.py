@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from streamadj.report.page import Chart
 
-INK, SOFT, LINE = "#1b2430", "#5a6675", "#e2e6eb"
+INK, SOFT, AXIS, LINE = "#1b2430", "#5a6675", "#b8c0ca", "#e2e6eb"
 BLUE, ORANGE, GREEN, PURPLE, GOLD, PINK = "#1668c7", "#d9662b", "#1a9a78", "#7d56c2", "#c29a12", "#cc5c99"
 WIDTH = 10.0
 
@@ -27,7 +27,7 @@ _STYLE: Any = {
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
     "axes.labelcolor": SOFT,
-    "axes.edgecolor": "#b8c0ca",
+    "axes.edgecolor": AXIS,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.spines.left": False,
@@ -35,7 +35,7 @@ _STYLE: Any = {
     "axes.grid.axis": "y",
     "axes.axisbelow": True,
     "grid.color": LINE,
-    "xtick.color": "#b8c0ca",
+    "xtick.color": AXIS,
     "xtick.labelcolor": SOFT,
     "ytick.labelcolor": SOFT,
     "ytick.left": False,

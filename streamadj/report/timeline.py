@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from streamadj.report.canvas import BLUE, GREEN, INK, ORANGE, PURPLE, SOFT, canvas
+from streamadj.report.canvas import AXIS, BLUE, GREEN, INK, ORANGE, PURPLE, SOFT, canvas
 from streamadj.report.page import Chart
 from streamadj.status import Event
 
@@ -33,7 +33,7 @@ class Timeline:
         windows = self.of("window", confounder=confounder)
         with canvas(height=2.7) as drawing:
             (axes,) = drawing.panels
-            axes.axhline(0, color="#b8c0ca", linewidth=0.8)
+            axes.axhline(0, color=AXIS, linewidth=0.8)
             for source, colour in _SOURCES.items():
                 self._line(axes, windows, f"r_{source}", f"From {source}", colour)
             for source, colour in _SOURCES.items():
