@@ -11,7 +11,7 @@ from streamadj.classifier import numeric
 from streamadj.classifier.codes import Codes
 from streamadj.compiled import Bytes
 from streamadj.engine import Engine, single, waiting
-from streamadj.engine.single import ASSESSED_TEXT, NEEDS_ATTENTION, NEEDS_COLLECTING, NEEDS_ROOM, NUMBERS, TEXT
+from streamadj.engine.single import ASSESSED_TEXT, NEEDS_ATTENTION, NEEDS_ROOM, NUMBERS, TEXT
 from streamadj.engine.state import NONE
 from streamadj.errors import StreamadjError
 from streamadj.features.texts import Texts, utf8
@@ -110,8 +110,6 @@ class Stepper(Engine):
             self._scale.add(length)
         if outcome == NEEDS_ATTENTION:
             self._watch.attend()
-        elif outcome == NEEDS_COLLECTING:
-            self._watch.collect()
 
     def _read(self, x: Any) -> tuple[Bytes, int, float]:
         """The content of x, its form, and its length if it is a vector."""

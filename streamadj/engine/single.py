@@ -13,7 +13,7 @@ from streamadj.features.hashing import hash_bytes
 
 TEXT, ASSESSED_TEXT, NUMBERS = range(3)
 """The forms of content: a text, the text of the call just before, or bytes that name a bag that the caller filled."""
-DONE, NEEDS_ATTENTION, NEEDS_COLLECTING, NEEDS_ROOM = range(4)
+DONE, NEEDS_ATTENTION, NEEDS_ROOM = range(3)
 
 
 @inlined
@@ -74,7 +74,7 @@ def take(whole: Whole, weights: Floats, log: Log, content: Bytes, form: int, lab
         else:
             _join(model, log, message, log.messages[position])
         learn(model, weights, message, content[: 0 if form == NUMBERS else len(content)])
-    return NEEDS_ATTENTION if model.work.attention else NEEDS_COLLECTING if model.work.group_count else DONE
+    return NEEDS_ATTENTION if model.work.attention or model.work.group_count else DONE
 
 
 @entry

@@ -58,7 +58,6 @@ class ConfounderView:
         self.name, self.state = name, Quick(model.confounders[self._m])
         self.classes, self.values = classes, Names(self.state.values, encoder.values[name])
         self.spellings = encoder.values[name].spellings
-        self._pairs: dict[tuple[int, ...], tuple[tuple[str, str], int]] = {}
         self._model, self._fixed_v, self._candidates = model, fixed_v(settings).get(name), candidates(settings)
 
     @property
@@ -70,10 +69,8 @@ class ConfounderView:
 
     def pair(self, z: int, y: int, values: int, classes: int) -> tuple[tuple[str, str], int]:
         """The class and the value to name for a pair, and the sign that its r then takes."""
-        if (key := (z, y, values == 2, classes == 2)) not in self._pairs:
-            (label, label_sign), (value, value_sign) = self.classes.shown(y, classes), self.values.shown(z, values)
-            self._pairs[key] = (label, value), label_sign * value_sign
-        return self._pairs[key]
+        (label, label_sign), (value, value_sign) = self.classes.shown(y, classes), self.values.shown(z, values)
+        return (label, value), label_sign * value_sign
 
     def named(self, tie: tuple[Any, ...]) -> Tie:
         """From the fields of a `state.TIE`."""
