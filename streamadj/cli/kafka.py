@@ -157,7 +157,8 @@ COMMANDS = (consume, status, pause, resume, rollback, export, feed)
 
 
 def _order(config: Config, wait: str, kind: str, **target: Any) -> int:
-    from streamadj.kafka import journal, operate
+    from streamadj.kafka import operate
+    from streamadj.kafka.state import journal
 
     return operate.order(config, journal.Command(kind, **target), parse_duration(wait)).position
 

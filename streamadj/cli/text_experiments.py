@@ -66,8 +66,8 @@ def _command(name: str, about: str, *own_options: Decorator, samples: int = 5) -
         jobs: int | None,
         **own: Any,
     ) -> None:
-        from streamadj.experiments import output
         from streamadj.experiments.preparing import prepare
+        from streamadj.experiments.reporting import output
         from streamadj.experiments.study import Study
         from streamadj.replay.summary import skipped_rows
         from streamadj.replay.terminal import echo
@@ -78,7 +78,7 @@ def _command(name: str, about: str, *own_options: Decorator, samples: int = 5) -
             echo(list(skipped_rows(source.skipped)), err=True)
         chosen = [method for method in METHODS if not methods or method in (*methods, BASELINE)]
         study = Study(name, data, engine_settings, chosen, samples, seed, jobs, penalty)
-        outcome = importlib.import_module(f"streamadj.experiments.{name}").run(study, **own)
+        outcome = importlib.import_module(f"streamadj.experiments.studies.{name}").run(study, **own)
         announce(output.write(study, outcome, out, facts), out)
 
     options = [

@@ -7,7 +7,7 @@ import numpy as np
 from streamadj.engine import Engine
 from streamadj.experiments import baselines
 from streamadj.experiments.baselines import Floats, Gap, Integers
-from streamadj.experiments.dataset import Dataset
+from streamadj.experiments.data.dataset import Dataset
 from streamadj.settings import Settings
 
 

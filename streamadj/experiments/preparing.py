@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from streamadj.errors import StreamadjError
-from streamadj.experiments.dataset import Dataset
-from streamadj.experiments.loading import load
+from streamadj.experiments.data.dataset import Dataset
+from streamadj.experiments.data.loading import load
 from streamadj.io import Source
 from streamadj.settings import Settings
 

@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
-from streamadj.kafka.cluster import TRANSIENT, Cluster, refusal
+from streamadj.kafka.brokers.cluster import TRANSIENT, Cluster, refusal
+from streamadj.kafka.brokers.login import Unreachable
 from streamadj.kafka.config import Config
-from streamadj.kafka.login import Unreachable
-from streamadj.kafka.session import Session, Tally
+from streamadj.kafka.roles.session import Session, Tally
 from streamadj.monitoring import Monitor
 from streamadj.status import Event
 

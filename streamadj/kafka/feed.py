@@ -12,8 +12,8 @@ import msgspec
 import pyarrow as pa
 
 from streamadj.errors import StreamadjError
-from streamadj.kafka import topics
-from streamadj.kafka.cluster import connected
+from streamadj.kafka.brokers import topics
+from streamadj.kafka.brokers.cluster import connected
 from streamadj.kafka.config import Connection
 from streamadj.records.columns import Columns
 from streamadj.replay.parliament import generate

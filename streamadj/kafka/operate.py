@@ -9,12 +9,12 @@ from typing import Any
 import msgspec
 
 from streamadj.errors import StreamadjError
-from streamadj.kafka import topics
-from streamadj.kafka.cluster import connected
+from streamadj.kafka.brokers import topics
+from streamadj.kafka.brokers.cluster import connected
+from streamadj.kafka.brokers.log import Log
 from streamadj.kafka.config import Config
-from streamadj.kafka.cursors import SHARDS, read_cursors
-from streamadj.kafka.journal import Command, Head, iso, latest_head
-from streamadj.kafka.log import Log
+from streamadj.kafka.state.cursors import SHARDS, read_cursors
+from streamadj.kafka.state.journal import Command, Head, iso, latest_head
 
 
 def status(config: Config) -> dict[str, Any]:
@@ -71,7 +71,7 @@ def order(config: Config, command: Command, wait: float) -> Head:
 
 def export(config: Config, path: str | os.PathLike[str]) -> int:
     """Write the live model to a file, and return its position."""
-    from streamadj.kafka.replica import Replica  # The other commands are quicker without the engine.
+    from streamadj.kafka.state.replica import Replica  # The other commands are quicker without the engine.
 
     with _journal(config) as (log, _):
         replica = Replica(log)

@@ -9,10 +9,10 @@ import pytest
 from scipy import stats
 from sklearn.metrics import accuracy_score, f1_score
 
-from streamadj.experiments.bias import Sampler, grid
-from streamadj.experiments.loading import load
-from streamadj.experiments.results import write_csv
-from streamadj.experiments.scores import Bootstrap, Score, Scores
+from streamadj.experiments.data.bias import Sampler, grid
+from streamadj.experiments.data.loading import load
+from streamadj.experiments.reporting.results import write_csv
+from streamadj.experiments.reporting.scores import Bootstrap, Score, Scores
 from streamadj.experiments.study import Study
 from streamadj.records.columns import Columns
 from streamadj.records.parse import parse_dicts

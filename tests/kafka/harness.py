@@ -17,10 +17,10 @@ from streamadj.cli import main
 from streamadj.engine import Engine
 from streamadj.errors import StreamadjError
 from streamadj.kafka import operate
-from streamadj.kafka.cluster import in_background
+from streamadj.kafka.brokers.cluster import in_background
 from streamadj.kafka.config import OWN_TOPICS, Config
 from streamadj.kafka.daemon import Daemon
-from streamadj.kafka.session import warm_up
+from streamadj.kafka.roles.session import warm_up
 from streamadj.records.parse import parse_json
 from streamadj.replay.parliament import generate
 

@@ -15,9 +15,9 @@ from pathlib import Path
 
 from kafka import KafkaProducer
 
-from streamadj.kafka import topics
-from streamadj.kafka.cluster import connected
-from streamadj.kafka.journal import FORMAT
+from streamadj.kafka.brokers import topics
+from streamadj.kafka.brokers.cluster import connected
+from streamadj.kafka.state.journal import FORMAT
 from tests.kafka.broker import Broker
 from tests.kafka.harness import Deployment, speeches, with_late_labels
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamadj.errors import StreamadjError
-from streamadj.kafka.cursors import SHARDS
-from streamadj.kafka.group import share_out
-from streamadj.kafka.journal import FORMAT, Decoder, Entry, Head, Snapshot, encode
-from streamadj.kafka.snapshots import MAX_SNAPSHOTS, worth_keeping
+from streamadj.kafka.brokers.group import share_out
+from streamadj.kafka.state.cursors import SHARDS
+from streamadj.kafka.state.journal import FORMAT, Decoder, Entry, Head, Snapshot, encode
+from streamadj.kafka.state.snapshots import MAX_SNAPSHOTS, worth_keeping
 from tests.kafka import stored_journal
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from streamadj.experiments.results import Row, write_csv, write_results
+from streamadj.experiments.reporting.results import Row, write_csv, write_results
 from streamadj.experiments.selection.bias import Bias, diagnose
 from streamadj.experiments.selection.table import Rows
 from streamadj.experiments.selection.trials import ALL_LABELS, LEMMAS, MAJORITY, POPULATIONS, Trial

@@ -1,0 +1,1 @@
+"""A labelled corpus in memory, and biased samples of it."""

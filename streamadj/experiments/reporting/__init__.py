@@ -1,0 +1,1 @@
+"""Scores, and the files and pages that show them."""

@@ -1,0 +1,65 @@
+"""Writes an experiment's scores, their summary and its report."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from streamadj.experiments.names import BASELINE, METHODS
+from streamadj.experiments.reporting import views
+from streamadj.experiments.reporting.results import Row, write_csv, write_results
+from streamadj.experiments.reporting.scores import METRICS, Scores
+from streamadj.experiments.study import Study
+from streamadj.report.page import Page
+
+
+class Outcome(NamedTuple):
+    """What an experiment found. The summary averages over runs that agree in the keys `by`."""
+
+    scores: Scores
+    by: Sequence[str]
+    page: Page
+
+
+def write(study: Study, outcome: Outcome, folder: Path, facts: Mapping[str, str]) -> Page:
+    """Write the files. The page gains what all reports have: the gaps, and the facts of the run."""
+    scores, by, page = outcome
+    gaps = views.gaps(scores)
+    findings = list(page.findings)
+    if gaps:
+        reason = next(score.note for score in scores if score.note)
+        findings.append(f"{'Some runs' if findings else 'The runs'} could not be made; for one, {reason}.")
+    data = study.data
+    resampled = "authors" if data.has_authors else "rows"
+    facts = {
+        **facts,
+        "y = 1": data.label.describe(1),
+        "z = 1": "; ".join(variable.describe(1) for variable in data.confounders),
+        "Methods": "; ".join(f"{method}: {METHODS[method]}" for method in scores.by("method") if method in METHODS),
+        "F1": "Of the class y = 1; the CSV files also have macro_f1, the mean of both. A point is 0.01.",
+        "Intervals": f"95%, from resampling the test {resampled}, and from the spread of {study.samples} samples.",
+        "Batch penalty": f"λ = {study.penalty:g}",
+        "Seed": str(study.seed),
+    }
+    subtitle = f"experiment {study.name} · {data.label.name}, confounded by {' and '.join(study.settings.confounders)}"
+    page = dataclasses.replace(
+        page, subtitle=subtitle, findings=findings, sections=[*page.sections, *gaps], facts=facts
+    )
+    write_results(folder, [score.row() for score in scores], page)
+    write_csv(folder / "summary.csv", list(_summary(scores, (*by, "metric"), {})))
+    return page
+
+
+def _summary(scores: Scores, by: Sequence[str], keys: Row) -> Iterator[Row]:
+    if by:
+        groups = scores.by(by[0]) | {None: scores.where(**{by[0]: None})}
+        for value, group in groups.items():
+            yield from _summary(group, by[1:], {**keys, by[0]: value}) if group else ()
+        return
+    for method, own in scores.by("method").items():
+        note = next((score.note for score in own if score.note), "")
+        yield {**keys, "runs": len(own.measured()), "method": method, **own.mean()._asdict(), "note": note}
+        if keys["metric"] in METRICS and method != BASELINE and (gain := scores.gain(method, BASELINE)):
+            common = {**keys, "runs": len(gain), "method": method}
+            yield common | {"metric": f"{keys['metric']}_gain", **gain.mean()._asdict()}
+            yield common | {"metric": f"{keys['metric']}_gain_p", "value": gain.p_value()}

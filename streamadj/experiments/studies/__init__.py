@@ -1,0 +1,1 @@
+"""The experiments on text, a module for each."""

@@ -1,0 +1,1 @@
+"""What a process does while it is connected: it learns, scores, or both."""

@@ -1,0 +1,222 @@
+"""The holder of the lease, who alone reads the inputs and writes the journal."""
+
+import logging
+import math
+import time
+from contextlib import ExitStack, closing
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from streamadj import __version__
+from streamadj.engine import Engine
+from streamadj.errors import StreamadjError
+from streamadj.kafka.brokers.cluster import Cluster
+from streamadj.kafka.brokers.commit import Transaction
+from streamadj.kafka.brokers.log import Log
+from streamadj.kafka.config import Config
+from streamadj.kafka.intake.dead_letters import DeadLetter
+from streamadj.kafka.intake.inputs import LINGER, Inputs, parse
+from streamadj.kafka.state.cursors import SHARDS, read_cursors
+from streamadj.kafka.state.journal import Command, Entry, Snapshot, encode, ipc, iso
+from streamadj.kafka.state.replica import Replica, Rollback
+from streamadj.kafka.state.snapshots import Upload, worth_keeping
+from streamadj.status import Event, Status
+
+SNAPSHOT_RECORDS = 1_000_000
+"""However short a time they took, so many records bring a snapshot: it bounds the work of a recovery."""
+ROLLBACK_SLICE = 0.3
+"""The seconds that a rollback may take between two batches."""
+
+logger = logging.getLogger(__name__)
+
+
+class Learner:
+    """Made once the replica has reached the journal's end. Its `turn` and `committed` are called alternately."""
+
+    def __init__(self, cluster: Cluster, config: Config, replica: Replica, member: str, first: Engine | None) -> None:
+        self._cluster, self._config, self._replica = cluster, config, replica
+        self._head = replace(replica.head, learner=member, version=__version__, inputs=config.inputs)
+        self._upload: Upload | None = None
+        self._successor: Engine | None = None
+        """A model that takes the place of the replica's once it is uploaded. Until then no input is read."""
+        self._rollback: Rollback | None = None
+        self._command: tuple[int, Command] | None = None
+        """The one that is being carried out, and its offset."""
+        self._trim_to: int | None = None
+        self._snapshot_wanted = replica.head.learner != member
+        self._stopping = False
+        self.events: list[Event] = []
+        self.dead_letters: list[DeadLetter] = []
+        """Both of the last turn."""
+        with ExitStack() as clients:
+            self._control = clients.enter_context(closing(Log(cluster, config.topic("control"))))
+            if not self._control.beginning() <= self._head.control <= self._control.end():  # The topic was made anew.
+                self._head = replace(self._head, control=self._control.beginning())
+            engine = replica.engine or first
+            assert engine is not None
+            if not replica.engine:
+                self._begin(engine)
+            self._columns = replace(config.columns, confounders=engine.settings.confounders)
+            self.inputs = clients.enter_context(closing(Inputs(cluster, config, self._columns, self._head.offsets)))
+            self._clients = clients.pop_all()
+
+    def close(self) -> None:
+        self._clients.close()
+
+    def turn(self, transaction: Transaction) -> None:
+        self.events, self.dead_letters = [], []
+        if self._successor or self._stopping:
+            time.sleep(LINGER / 10)
+        else:
+            self._obey()
+        self._snapshot(transaction)
+        if not (self._successor or self._stopping or self._replica.position > self._head.position):
+            self._learn(transaction)
+        transaction.add("events", ((None, msgspec.json.encode(event)) for event in self.events))
+        transaction.add("dead-letters", (letter.encode() for letter in self.dead_letters))
+        transaction.offsets.update(self.inputs.offsets())
+        offsets = {topic: dict(saved) for topic, saved in self._head.offsets.items()}
+        for (topic, partition), offset in transaction.offsets.items():
+            offsets.setdefault(topic, {})[partition] = offset
+        self._head = replace(self._head, position=self._replica.position, offsets=offsets)
+        if transaction.records or self._head != self._replica.head:
+            summary = _summary(self._replica.status())
+            self._replica.head = self._head = replace(self._head, time=time.time(), model=summary)
+            transaction.add("state", encode(self._head))
+
+    def committed(self, offset: int) -> None:
+        """The turn is committed, and ends at this offset of the state topic."""
+        self._replica.offset = offset
+        if self._trim_to:
+            self._replica.log.trim(self._trim_to)
+            self._trim_to = None
+
+    def wind_up(self) -> bool:
+        """Read no more input. True once a snapshot holds everything, so that a successor has nothing to replay."""
+        if not self._stopping:
+            self._stopping = self._snapshot_wanted = True
+            self._rollback = None  # Its command is still unanswered, so the successor carries it out.
+            self._upload = self._upload if self._successor else None
+        return not self._upload and self._head.snapshots[-1].position == self._replica.position
+
+    def _begin(self, engine: Engine) -> None:
+        if max(self._cursors()) > 0:
+            state, cursors = self._config.topic("state"), self._config.topic("cursors")
+            raise StreamadjError(f"{state} is empty but {cursors} is not: delete that too, or choose another name")
+        self._head = replace(self._head, control=self._control.end())
+        self._hand_over_to(engine)
+
+    def _learn(self, transaction: Transaction) -> None:
+        records, watermark = self.inputs.take()
+        if not records:
+            return
+        batch, rows, bad = parse(records, self._columns, self._config.max_future)
+        if rows:
+            position, arrivals = self._replica.position + 1, [records[row].timestamp for row in rows]
+            entry = Entry(position, time.time(), ipc(batch), arrivals, not self._head.paused, watermark)
+            output = self._replica.apply(entry)
+            assert output is not None
+            transaction.add("state", encode(entry))
+            self._head = replace(self._head, records=self._head.records + len(rows))
+            self.events += [event | {"position": entry.position} for event in output.events]
+            bad += [(rows[row], f"too many categories: {reason}") for row, reason in output.rejected]
+        self.dead_letters = [DeadLetter(records[index], reason) for index, reason in sorted(bad)]
+
+    def _snapshot(self, transaction: Transaction) -> None:
+        replica = self._replica
+        if self._upload:
+            records, snapshot = self._upload.take()
+            transaction.add("state", records)
+            if snapshot:
+                self._adopt(snapshot, transaction)
+        elif replica.engine and self._snapshot_due():
+            self._upload = Upload(replica.engine, replica.position, self._head.records, replica.offset)
+
+    def _snapshot_due(self) -> bool:
+        last = self._head.snapshots[-1]
+        wanted, self._snapshot_wanted = self._snapshot_wanted, False
+        old = time.time() - last.time >= self._config.snapshot_every
+        far = self._head.records - last.records >= SNAPSHOT_RECORDS
+        return self._replica.position > last.position and not self._rollback and (wanted or old or far)
+
+    def _adopt(self, snapshot: Snapshot, transaction: Transaction) -> None:
+        snapshots = [*self._head.snapshots, snapshot]
+        if self._successor:
+            entry = Entry(snapshot.position, snapshot.time, model=snapshot)
+            self._replica.apply(entry, self._successor)
+            transaction.add("state", encode(entry))
+            self._answer()
+        elif not self._stopping:
+            snapshots = worth_keeping(snapshots, min(self._cursors()), time.time() - self._config.history)
+            self._trim_to = snapshots[0].start
+        self._head, self._upload, self._successor = replace(self._head, snapshots=snapshots), None, None
+        logger.info("wrote a snapshot of position %d in %d chunks", snapshot.position, snapshot.chunks)
+
+    def _hand_over_to(self, engine: Engine) -> None:
+        self._successor = engine
+        self._upload = Upload(engine, self._replica.position + 1, self._head.records, self._replica.offset)
+
+    def _cursors(self) -> list[int]:
+        return read_cursors(self._cluster, self._config, range(SHARDS), settled=True)
+
+    def _obey(self) -> None:
+        if self._rollback:
+            if self._rollback.catch_up(self._replica.offset, ROLLBACK_SLICE) and self._rollback.engine:
+                self._hand_over_to(self._rollback.engine)
+                self._rollback = None
+            return
+        for record in self._control.poll(self._head.control, 0, most=1)[0]:
+            try:
+                command = msgspec.json.decode(record.value or b"", type=Command)
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                command = Command("unreadable")
+            self._command = record.offset, command
+            self._start(command)
+
+    def _start(self, command: Command) -> None:
+        if command.kind in ("pause", "resume"):
+            self._head = replace(self._head, paused=command.kind == "pause")
+            return self._answer()
+        if command.kind != "rollback":
+            return self._answer(refusal="the learner does not know this command")
+        position, moment = (math.inf if limit is None else limit for limit in (command.position, command.time))
+        usable = [each for each in self._head.snapshots if each.position <= position and each.time <= moment]
+        if not usable:
+            oldest = self._head.snapshots[0]
+            return self._answer(f"the history begins at position {oldest.position}, {iso(oldest.time)}")
+        if position >= self._replica.position and moment >= self._head.time:
+            return self._answer(f"nothing has been learned since: the journal ends at position {self._head.position}")
+        self._upload = None  # Its trimming could take away what the rollback has yet to read.
+        self._rollback = Rollback(self._replica.log, position, moment)
+        return self._rollback.start_from(usable[-1])
+
+    def _answer(self, refusal: str | None = None) -> None:
+        """Move past the command in the transaction that carries it out, so that it is carried out once."""
+        if not self._command:
+            return
+        (offset, command), self._command = self._command, None
+        refused = self._head.refused | ({offset: refusal} if refusal else {})
+        self._head = replace(self._head, control=offset + 1, refused=dict(list(refused.items())[-4:]))
+        logger.info("%.20s: %s", command.kind, refusal or "done")
+        if not refusal:
+            event = {"kind": command.kind, "time": self._head.model.get("time"), "position": self._replica.position}
+            target = {"to_position": command.position, "to_time": iso(command.time) if command.time else None}
+            self.events.append(event | target if command.kind == "rollback" else event)
+
+
+def _summary(status: Status | None) -> dict[str, Any]:
+    if status is None:
+        return {}
+    summary = {
+        "time": status.time,
+        "labelled_until": status.labelled_until,
+        "messages": status.counts.messages,
+        "learned": status.counts.learned,
+        "waiting": status.waiting.messages,
+        "accuracy": status.recent_accuracy,
+        "plain_accuracy": status.recent_plain_accuracy,
+        "shifts": [event for event in status.recent_events if event["kind"] == "shift"][-5:],
+    }
+    return dict(msgspec.to_builtins(summary))

@@ -1,0 +1,102 @@
+"""Writing the predictions of some shards, each exactly once."""
+
+import json
+import zlib
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streamadj.engine import Output
+from streamadj.kafka.brokers.commit import Transaction
+from streamadj.kafka.config import PREDICTION_FIELDS
+from streamadj.kafka.state.cursors import SHARDS, cursors_record
+from streamadj.kafka.state.journal import Entry
+
+BACKLOG_BYTES = 32 << 20
+PREDICTIONS_PER_COMMIT = 2000
+MAX_PREDICTION_BYTES = 900_000
+
+
+class _Scored(NamedTuple):
+    position: int
+    ids: pa.Array
+    values: pa.Array
+    arrivals: NDArray[np.int64]
+
+    @property
+    def bytes(self) -> int:
+        return int(self.ids.nbytes + self.values.nbytes + self.arrivals.nbytes) + 2048  # With the objects themselves.
+
+
+class Scorer:
+    """Keeps the latest predictions of all shards, so that taking one over seldom means replaying from a snapshot."""
+
+    def __init__(self) -> None:
+        self._done: deque[_Scored] = deque()
+        self._due: deque[_Scored] = deque()
+        self._done_bytes = 0
+        self._shards = range(0)
+        self._cursors: list[int] = []
+
+    @property
+    def behind(self) -> bool:
+        return bool(self._due)
+
+    def observe(self, entry: Entry, output: Output | None) -> None:
+        ids = values = pa.array([], pa.string())
+        arrivals = np.array(entry.arrivals, np.int64)
+        if output:
+            made = output.predictions
+            ids, values, arrivals = made.ids, made.json({"position": entry.position}), arrivals[made.rows]
+        scored = _Scored(entry.position, ids, values, arrivals)
+        if self._cursors and entry.position > min(self._cursors):
+            self._due.append(scored)
+        else:
+            self._retire(scored)
+
+    def assign(self, shards: range, cursors: list[int], position: int) -> bool:
+        """Take on shards with a replica at a position. False if it must go back to the slowest cursor first."""
+        self._shards, self._cursors = shards, cursors
+        kept, slowest = [*self._done, *self._due], min(cursors, default=position)
+        reaches = slowest >= (kept[0].position - 1 if kept else position)
+        self._done = deque(each for each in kept if reaches and each.position <= slowest)
+        self._due = deque(each for each in kept if reaches and each.position > slowest)
+        self._done_bytes = sum(each.bytes for each in self._done)
+        return reaches
+
+    def write(self, transaction: Transaction) -> list[int]:
+        """Add predictions that are due, with the cursors that they move. Returns when their messages arrived."""
+        if not self._due:
+            return []
+        arrivals: list[int] = []
+        while self._due and len(arrivals) < PREDICTIONS_PER_COMMIT:
+            scored = self._due.popleft()
+            ids, values = (column.cast(pa.large_binary()).to_pylist() for column in (scored.ids, scored.values))
+            rows = list(zip(ids, values, scored.arrivals.tolist(), strict=True))
+            wanted = {shard for shard, at in zip(self._shards, self._cursors, strict=True) if at < scored.position}
+            if len(wanted) < SHARDS:
+                rows = [row for row in rows if zlib.crc32(row[0]) % SHARDS in wanted]
+            transaction.add("predictions", ((key, _fitting(value)) for key, value, _ in rows))
+            arrivals += [arrival for _, _, arrival in rows]
+            self._retire(scored)
+        self._cursors = [max(cursor, scored.position) for cursor in self._cursors]
+        transaction.add("cursors", [cursors_record(self._shards, self._cursors)])
+        return arrivals
+
+    def _retire(self, scored: _Scored) -> None:
+        self._done.append(scored)
+        self._done_bytes += scored.bytes
+        while self._done_bytes > BACKLOG_BYTES:
+            self._done_bytes -= self._done.popleft().bytes
+
+
+def _fitting(prediction: bytes) -> bytes:
+    """Kept columns can make a prediction larger than brokers take, which would stop the stream for good."""
+    if len(prediction) <= MAX_PREDICTION_BYTES:
+        return prediction
+    fields = json.loads(prediction)
+    essential = {key: fields[key] for key in PREDICTION_FIELDS}
+    return json.dumps(essential | {"truncated": True}).encode()

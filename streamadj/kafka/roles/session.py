@@ -1,0 +1,211 @@
+"""A daemon's life from connecting to its first error."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+from msgspec.structs import replace
+
+from streamadj.engine import Engine, Output
+from streamadj.kafka.brokers import topics
+from streamadj.kafka.brokers.cluster import Cluster
+from streamadj.kafka.brokers.commit import Committer, Transaction
+from streamadj.kafka.brokers.group import Group
+from streamadj.kafka.brokers.log import Log
+from streamadj.kafka.config import Config
+from streamadj.kafka.intake.inputs import LINGER
+from streamadj.kafka.roles.learner import Learner
+from streamadj.kafka.roles.scorer import Scorer
+from streamadj.kafka.state.cursors import read_cursors
+from streamadj.kafka.state.journal import Entry, latest_head
+from streamadj.kafka.state.replica import Replica
+from streamadj.monitoring import DaemonStats, Monitor
+from streamadj.monitoring.daemon import Role
+from streamadj.settings import Settings
+from streamadj.status import Event
+
+LABELS_TO_EXPECT_Z = 1000
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Tally:
+    """What a process has done, over all its sessions."""
+
+    monitor: Monitor
+    on_event: Callable[[Event], object]
+    records: int = 0
+    predictions: int = 0
+    commits: int = 0
+    recoveries: int = 0
+    dead_letters: Counter[str] = field(default_factory=Counter)
+    stats: DaemonStats | None = None
+    """As last published."""
+
+    def recover(self) -> None:
+        self.recoveries += 1
+        if self.stats:
+            role: Role = "scorer" if self.stats.role == "scorer" else "standby"
+            self.monitor.publish(None, replace(self.stats, role=role, recoveries=self.recoveries))
+
+
+class Session:
+    """Every process keeps a replica. The group decides who also writes the journal, and who writes which shards."""
+
+    def __init__(self, cluster: Cluster, config: Config, tally: Tally, clients: ExitStack) -> None:
+        self._cluster, self._config, self._tally = cluster, config, tally
+        topics.prepare(cluster, config)
+        warm_up()
+        self._scorer = Scorer()
+        self._committer: Committer | None = None
+        self._learner: Learner | None = None
+        self._journal_end = self._journal_records = 0
+        self._counted = 1 << 62
+        """Replaying what this process has already seen, or what came before it, is not throughput."""
+        self._checked = time.monotonic()
+        self._warned = False
+
+        # Catching up comes before joining, so that nobody waits for it.
+        log = clients.enter_context(closing(Log(cluster, config.topic("state"))))
+        self._replica = Replica(log, self._observe, lambda engine: config.settings(engine.settings))
+        self._replica.restore()
+        while not self._replica.catch_up(log.end(), seconds=1):
+            pass
+        self._counted = self._replica.position
+        if config.start_from and self._replica.engine:
+            logger.info("%s holds a model already, so start_from is not read", log.topic)
+        self._first = self._first_engine() if config.role != "scorer" and not self._replica.engine else None
+        self._group = clients.enter_context(closing(Group(cluster, config)))
+        self._term = clients.enter_context(ExitStack())
+        """The clients that serve one generation of the group."""
+
+    def turn(self) -> None:
+        if self._group.rebalanced() or self._check():
+            self._take_duties()
+        self._work()
+
+    def wind_up(self) -> None:
+        """Leave a snapshot of everything. A rebalance, as when all processes stop together, has to wait for that."""
+        while self._learner and not self._learner.wind_up():
+            self._cluster.pulse()
+            self._work()
+
+    def _work(self) -> None:
+        replica, transaction = self._replica, Transaction()
+        if self._learner:
+            self._learner.turn(transaction)
+        elif self._scorer.behind:
+            pass
+        elif self._group.duties.learns and replica.offset >= self._journal_end:
+            self._lead()
+        else:
+            replica.follow(LINGER)
+        self._commit(transaction)
+        self._publish()
+
+    def _take_duties(self) -> None:
+        self._term.close()
+        self._committer = self._learner = None
+        (learns, shards), replica = self._group.duties, self._replica
+        cursors: list[int] = []
+        if learns or shards:
+            duty = "learner" if learns else f"scorer-{shards.start}"
+            committer = Committer(self._cluster, self._config, duty, self._group.generation())
+            self._committer = self._term.enter_context(closing(committer))
+        if learns:  # Only now, with the last learner fenced, does the journal stand still.
+            self._journal_end = replica.log.end(settled=False)
+        if shards:
+            cursors = read_cursors(self._cluster, self._config, shards, settled=False)
+        if not self._scorer.assign(shards, cursors, replica.position):
+            logger.info("going back to write the predictions after position %d", min(cursors))
+            replica.restore(min(cursors))
+        logger.info("%s, with %d shards, at position %d", self._role, len(shards), replica.position)
+
+    def _lead(self) -> None:
+        learner = Learner(self._cluster, self._config, self._replica, self._group.member, self._first)
+        self._learner = self._term.enter_context(closing(learner))
+
+    def _first_engine(self) -> Engine:
+        config = self._config
+        engine = Engine.load(config.start_from) if config.start_from else Engine(config.settings())
+        config.settings(engine.settings)
+        return engine
+
+    def _observe(self, entry: Entry, output: Output | None) -> None:
+        if entry.position > self._counted:
+            self._counted = entry.position
+            self._tally.records += len(entry.arrivals)
+        if self._config.role != "learner":
+            self._scorer.observe(entry, output)
+        self._first = None
+
+    def _commit(self, transaction: Transaction) -> None:
+        arrivals, tally = self._scorer.write(transaction), self._tally
+        if not (self._committer and transaction.records):
+            return
+        transaction.offsets[self._group.lease] = self._replica.head.control
+        ends = self._committer.commit(transaction)
+        tally.commits += 1
+        tally.predictions += len(arrivals)
+        tally.monitor.observe_latency(np.maximum(0, time.time() - np.array(arrivals) / 1000))
+        if self._learner and "state" in ends:
+            self._learner.committed(ends["state"])
+            tally.dead_letters.update(letter.kind for letter in self._learner.dead_letters)
+            for event in self._learner.events:
+                tally.on_event(event)
+
+    def _check(self) -> bool:
+        """Now and then ask the brokers, as a poll hides their silence. True if the inputs have new partitions."""
+        if time.monotonic() - self._checked < self._cluster.timeout:
+            return False
+        self._checked = time.monotonic()
+        if self._learner:
+            return self._learner.inputs.repartitioned()
+        if self._replica.log.end() > self._replica.offset + 1:
+            self._journal_records = latest_head(self._replica.log).records
+        return False
+
+    @property
+    def _role(self) -> Role:
+        return "learner" if self._group.duties.learns else "scorer" if self._config.role == "scorer" else "standby"
+
+    def _publish(self) -> None:
+        replica, tally = self._replica, self._tally
+        head = replica.head
+        tally.stats = DaemonStats(
+            role=self._role,
+            paused=head.paused,
+            records=tally.records,
+            predictions=tally.predictions,
+            lag=self._learner.inputs.lag() if self._learner else max(0, self._journal_records - head.records),
+            commits=tally.commits,
+            recoveries=tally.recoveries,
+            journal_position=max(0, replica.position),
+            snapshot_time=head.snapshots[-1].time if head.snapshots else None,
+            dead_letters=dict(tally.dead_letters),
+        )
+        self._warn_of_absent_confounders()
+        tally.monitor.publish(replica.status() if replica.position >= self._counted else None, tally.stats)
+        tally.monitor.ready = replica.engine is not None
+
+    def _warn_of_absent_confounders(self) -> None:
+        if not self._warned and (status := self._replica.status()) and status.counts.learned >= LABELS_TO_EXPECT_Z:
+            self._warned = True
+            for name in (confounder.name for confounder in status.confounders if not confounder.shares):
+                logger.warning("no labelled message has had the field %r, so nothing is adjusted for it", name)
+
+
+@cache
+def warm_up() -> None:
+    """The kernel's first use compiles it, which takes longer than a group or a transaction waits."""
+    engine = Engine(Settings(confounders=("z",), table_mb=1))
+    batch = pa.record_batch({"text": ["a b", "c d"], "label": ["a", "b"], "z:z": ["a", "b"]})
+    engine.process(batch).predictions.json()
+    Engine.from_bytes(engine.to_bytes()).status()

@@ -1,0 +1,1 @@
+"""What the daemon stores in Kafka, and the engine that follows it."""
