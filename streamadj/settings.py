@@ -1,10 +1,10 @@
-"""Everything that decides what the engine computes. Each range is declared once, here."""
+"""Everything that decides what the engine computes. Each setting is declared once, here."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, inspect
 
 from streamadj.errors import StreamadjError
 from streamadj.limits import MAX_CANDIDATES, MAX_CONFOUNDERS
@@ -16,49 +16,18 @@ Estimator = Literal["joint", "independent", "pairwise"]
 Population = Literal["off", "general", "unlabelled"]
 Strength = Annotated[float, Meta(ge=0.001, le=1e6)]
 Seconds = Annotated[float, Meta(ge=0, le=1000 * 366 * DAY)]
+"""Of stream time."""
+
+
+def _about(description: str, **flag: Any) -> Meta:
+    """What a setting means, and how its flag differs from the usual one."""
+    return Meta(description=description, extra={"multiple": False, **flag})
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The engine's settings. They are stored with a model and cannot change afterwards.
 
-    Parameters
-    ----------
-    confounders
-        The names of the confounders that come with the records.
-    keywords
-        Further confounders, by name, that are ``true`` where the text has one of the words or phrases.
-    strategy
-        ``track`` follows p(y,z), ``backdoor`` ignores it, and ``plain`` does not adjust.
-    v
-        The strength of the adjustment: ``auto``, a number, or numbers by confounder, the others being ``auto``.
-    candidates
-        The values among which ``auto`` chooses.
-    tradeoff
-        λ: ``auto`` chooses the best mean F1 − deviation / λ, so a smaller λ favours robustness.
-    pz
-        How p(z) is estimated for several confounders.
-    pz_memory
-        The number of labels over which the counts of p(z) fade; 0 for never.
-    pairs
-        Whether pairs of neighbouring words are features too.
-    table_mb
-        The most memory that word weights take.
-    horizon
-        The seconds of stream time for which a message waits for its label.
-    waiting_mb
-        The most memory that waiting messages take; the oldest leave first.
-    label_delay
-        The seconds of stream time by which a label that comes with its message is held back.
-    holdout_authors
-        The share of authors who are never learned from, and whose accuracy is reported apart.
-    false_alarm_every
-        The messages to expect between false alarms, at the least, while nothing shifts.
-    window
-        The messages between two ``window`` events.
-    selection
-        The population for which labelled messages are weighted: all messages, or the unlabelled ones.
-    max_weight
-        The value at which those weights are clipped.
+    Each field's description is also the help of its flag: ``a_b`` is ``--a-b``.
 
     Examples
     --------
@@ -67,24 +36,51 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     streamadj.errors.StreamadjError: setting holdout_authors: expected `float` < 1.0
     """
 
-    confounders: tuple[str, ...] = ()
-    keywords: dict[str, Annotated[tuple[str, ...], Meta(min_length=1)]] = {}
-    strategy: Strategy = "track"
-    v: Literal["auto"] | Strength | dict[str, Strength] = "auto"
-    candidates: Annotated[tuple[Strength, ...], Meta(min_length=1, max_length=MAX_CANDIDATES)] = (1e0, 1e1, 1e2, 1e3)
-    tradeoff: Annotated[float, Meta(gt=0, le=1e9)] = 1.0
-    pz: Estimator = "joint"
-    pz_memory: Annotated[int, Meta(ge=0, le=10**12)] = 0
-    pairs: bool = True
-    table_mb: Annotated[float, Meta(ge=0.125, le=65_536)] = 256.0
-    horizon: Seconds = 90 * DAY
-    waiting_mb: Annotated[float, Meta(gt=0, le=65_536)] = 256.0
-    label_delay: Seconds = 0.0
-    holdout_authors: Annotated[float, Meta(ge=0, lt=1)] = 0.0
-    false_alarm_every: Annotated[int, Meta(ge=1000, le=10**12)] = 500_000
-    window: Annotated[int, Meta(ge=1, le=10**12)] = 500
-    selection: Population = "off"
-    max_weight: Annotated[float, Meta(ge=1, le=1e6)] = 20.0
+    confounders: Annotated[
+        tuple[str, ...], _about("The names of the confounders that come with the records.", flag="--confounder")
+    ] = ()
+    keywords: Annotated[
+        dict[str, Annotated[tuple[str, ...], Meta(min_length=1)]],
+        _about(
+            "A confounder that is true where the text has one of the listed words or phrases.",
+            flag="--confounder-keywords",
+            metavar="NAME=FILE",
+            multiple=True,
+        ),
+    ] = {}
+    strategy: Annotated[Strategy, _about("track follows p(y,z), backdoor ignores it, and plain does not adjust.")] = (
+        "track"
+    )
+    v: Annotated[
+        Literal["auto"] | Strength | dict[str, Strength],
+        _about("The adjustment's strength, for all confounders or by name.", metavar="auto|N|NAME=N", multiple=True),
+    ] = "auto"
+    candidates: Annotated[
+        tuple[Strength, ...],
+        Meta(min_length=1, max_length=MAX_CANDIDATES),
+        _about("The values among which auto chooses v.", metavar="N,N,..."),
+    ] = (1e0, 1e1, 1e2, 1e3)
+    tradeoff: Annotated[
+        float, Meta(gt=0, le=1e9), _about("A smaller value makes auto favour robustness over mean F1.", flag="--lambda")
+    ] = 1.0
+    pz: Annotated[Estimator, _about("How p(z) is estimated for several confounders.")] = "joint"
+    pz_memory: Annotated[int, Meta(ge=0, le=10**12), _about("Labels over which p(z) fades; 0 for never.")] = 0
+    pairs: Annotated[bool, _about("Use pairs of neighbouring words as features.")] = True
+    table_mb: Annotated[float, Meta(ge=0.125, le=65_536), _about("Memory for word weights.", metavar="MB")] = 256.0
+    horizon: Annotated[Seconds, _about("How long a message waits for its label.", metavar="DURATION")] = 90 * DAY
+    waiting_mb: Annotated[
+        float, Meta(gt=0, le=65_536), _about("Memory for waiting messages; the oldest leave first.", metavar="MB")
+    ] = 256.0
+    label_delay: Annotated[Seconds, _about("Hold back labels that come with their message.", metavar="DURATION")] = 0.0
+    holdout_authors: Annotated[
+        float, Meta(ge=0, lt=1), _about("Never learn from this share of authors; score them apart.", metavar="SHARE")
+    ] = 0.0
+    false_alarm_every: Annotated[
+        int, Meta(ge=1000, le=10**12), _about("Messages between false alarms, at the least.")
+    ] = 500_000
+    window: Annotated[int, Meta(ge=1, le=10**12), _about("Messages between window events.")] = 500
+    selection: Annotated[Population, _about("Weight labels to stand for all messages, or the unlabelled.")] = "off"
+    max_weight: Annotated[float, Meta(ge=1, le=1e6), _about("Clip those weights here.")] = 20.0
 
     def __post_init__(self) -> None:
         names = self.names
@@ -111,3 +107,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             cause, _, place = str(error).partition(" - at `$.")
             subject = f"setting {place.rstrip('`')}" if place else "settings"
             raise StreamadjError(f"{subject}: {cause[0].lower()}{cause[1:]}") from None
+
+
+DECLARED: dict[str, Any] = {field.name: field.type for field in cast(Any, inspect.type_info(Settings)).fields}
+"""By name, each setting's type, description and flag, as a `msgspec.inspect.Metadata`."""
+DURATIONS = tuple(name for name, declared in DECLARED.items() if declared.extra.get("metavar") == "DURATION")

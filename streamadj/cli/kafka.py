@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 from msgspec.structs import asdict, fields
 
-from streamadj.cli.options import Command, Decorator, column_options, input_options, model_options
+from streamadj.cli.options import Command, Decorator, column_options, input_options
+from streamadj.cli.settings import model_options
 from streamadj.kafka.config import DURATIONS, TABLES, Config, Connection
 from streamadj.records.columns import Columns
 from streamadj.records.times import format_duration, parse_duration

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from streamadj.cli.options import FILE, check_settings, input_options, keyword_files, model_options
+from streamadj.cli.options import FILE, input_options
+from streamadj.cli.settings import check_settings, keyword_files, model_options
 from streamadj.errors import StreamadjError
 from streamadj.settings import Settings
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from streamadj.cli.experiment import Command, announce, make_folder, run_options
-from streamadj.cli.options import input_options, keyword_files, some_model_options
+from streamadj.cli.options import input_options
+from streamadj.cli.settings import keyword_files, some_model_options
 from streamadj.experiments.names import BASELINE, METHODS
 from streamadj.records.times import parse_duration
 

@@ -1,0 +1,118 @@
+"""The flags of the engine's settings, derived from `Settings`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+from msgspec import inspect
+
+from streamadj.cli.options import Command, Decorator, group
+from streamadj.errors import StreamadjError
+from streamadj.records.times import format_duration, parse_duration
+from streamadj.settings import DECLARED, DURATIONS, Settings
+
+_DEFAULTS = Settings()
+_NUMBERS = {inspect.IntType: int, inspect.FloatType: float}
+
+
+def model_options(command: Command) -> Command:
+    """Give the command ``settings``: a dict of those values of `Settings` that the user gave.
+
+    It has ``confounders`` too if the command has `column_options` or `input_options`, which own that flag.
+    """
+    return some_model_options(*(name for name in DECLARED if name != "confounders"))(command)
+
+
+def some_model_options(*fields: str) -> Decorator:
+    """As `model_options`, with the flags of just these settings."""
+    return lambda command: group(command, "settings", _settings, {field: _option(field) for field in fields})
+
+
+def check_settings(given: Mapping[str, Any], stored: Settings, name: str) -> None:
+    """Refuse flags that contradict the settings of the stored model called ``name``."""
+    for field, value in given.items():
+        kept = getattr(stored, field)
+        if sorted(value) != sorted(kept) if field == "confounders" else value != kept:
+            raise StreamadjError(
+                f"{_flag(field)} differs from the setting stored in {name}, which is {_typed(field, kept)}. "
+                "A model's settings cannot change: leave the flag out, or start a new model"
+            )
+
+
+def keyword_files() -> list[Path]:
+    """The files that the running command's --confounder-keywords names."""
+    return [Path(item.partition("=")[2]).expanduser() for item in click.get_current_context().params["keywords"]]
+
+
+def _option(field: str) -> Decorator:
+    declared, flag, default = DECLARED[field], _flag(field), getattr(_DEFAULTS, field)
+    kind, about = declared.type, declared.extra_json_schema["description"]
+    about += " Repeatable." * declared.extra["multiple"]
+    if isinstance(default, bool):
+        shown = f"[default: {'' if default else 'no-'}{flag[2:]}]"
+        return click.option(f"{flag}/--no-{flag[2:]}", field, default=None, help=f"{about}  {shown}")
+    number = None if field in DURATIONS else _NUMBERS.get(type(kind))
+    return click.option(
+        flag,
+        field,
+        type=click.Choice(kind.values) if isinstance(kind, inspect.LiteralType) else number or str,
+        metavar=declared.extra.get("metavar", "N" if number else None),
+        multiple=declared.extra["multiple"],
+        help=about if default == {} else f"{about}  [default: {_typed(field, default)}]",
+    )
+
+
+def _settings(**values: Any) -> dict[str, Any]:
+    values["confounders"] = click.get_current_context().params.get("confounders")
+    given = {field: value for field, value in values.items() if value not in (None, ())}
+    readers: dict[str, Command] = {"v": _strengths, "keywords": _keywords, "candidates": _candidates}
+    for field, read in (readers | dict.fromkeys(DURATIONS, parse_duration)).items():
+        if field in given:
+            try:
+                given[field] = read(given[field])
+            except ValueError as error:
+                raise StreamadjError(f"{_flag(field)}: {error}") from None
+    return given
+
+
+def _strengths(typed: Sequence[str]) -> str | float | dict[str, float]:
+    named = [item.rpartition("=") for item in typed]
+    if all(name for name, _, _ in named):
+        return {name: float(value) for name, _, value in named if value != "auto"} or "auto"
+    if len(typed) > 1:
+        raise ValueError("give it once for all confounders, or as NAME=NUMBER for each")
+    return "auto" if typed[0] == "auto" else float(typed[0])
+
+
+def _candidates(typed: str) -> tuple[float, ...]:
+    return tuple(map(float, typed.replace(",", " ").split()))
+
+
+def _keywords(typed: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    keywords = {}
+    for name, _, path in (item.partition("=") for item in typed):
+        if not name or not path or name in keywords:
+            raise ValueError("give NAME=FILE, with another NAME each time")
+        try:
+            text = Path(path).expanduser().read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise ValueError(f"{path} is not UTF-8; save it as that") from None
+        keywords[name] = tuple(filter(None, map(str.strip, text.replace(",", "\n").splitlines())))
+        if not keywords[name]:
+            raise ValueError(f"{path} has no keywords; write one word or phrase on each line")
+    return keywords
+
+
+def _flag(field: str) -> str:
+    return str(DECLARED[field].extra.get("flag", "--" + field.replace("_", "-")))
+
+
+def _typed(field: str, value: Any) -> str:
+    """A setting's value much as a user would type it."""
+    if field in DURATIONS:
+        return format_duration(value)
+    if isinstance(value, tuple):
+        return ",".join(_typed(field, item) for item in value) or "none"
+    return f"{value:g}" if isinstance(value, float) else msgspec.json.encode(value).decode().strip('"')
