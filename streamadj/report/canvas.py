@@ -11,6 +11,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from streamadj.report.downloads import Data
 from streamadj.report.page import Chart
 
 INK, SOFT, AXIS, LINE = "#1b2430", "#5a6675", "#b8c0ca", "#e2e6eb"
@@ -56,12 +57,13 @@ class Canvas:
         for axes, title in zip(self.panels, titles, strict=True):
             axes.set_title(title)
 
-    def chart(self, description: str) -> Chart:
+    def chart(self, description: str, data: Data) -> Chart:
+        """The finished drawing. `data` is what it plots, which the page offers as CSV."""
         file = io.StringIO()
         self.figure.savefig(file, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
         svg = file.getvalue()
         # Without Matplotlib's font the text takes the page's.
-        return Chart(re.sub(r"font-family: 'DejaVu Sans'[^;\"]*;?", "", svg[svg.index("<svg") :]), description)
+        return Chart(re.sub(r"font-family: 'DejaVu Sans'[^;\"]*;?", "", svg[svg.index("<svg") :]), description, data)
 
 
 @contextmanager

@@ -65,7 +65,14 @@ def lines(panels: Mapping[str, Sequence[Series]], xlabel: str, ylabel: str, *, l
                 if low is not None and high is not None:
                     axes.fill_between(x, low, high, color=colours[name], alpha=0.1, linewidth=0)
         drawing.figure.legend(handles.values(), handles, loc="outside lower center", ncols=max(len(handles), 1))
-        return drawing.chart(f"{ylabel} against {xlabel}, for {', '.join(handles)}")
+        data = [
+            {"panel": title, "line": name, xlabel: x[i], ylabel: y[i]}
+            | ({} if low is None or high is None else {"low": low[i], "high": high[i]})
+            for title, panel in panels.items()
+            for name, x, y, low, high in panel
+            for i in range(len(x))
+        ]
+        return drawing.chart(f"{ylabel} against {xlabel}, for {', '.join(handles)}", data)
 
 
 def boxes(panels: Mapping[str, Mapping[str, Sequence[float]]], label: str) -> Chart:
@@ -92,15 +99,22 @@ def boxes(panels: Mapping[str, Mapping[str, Sequence[float]]], label: str) -> Ch
             axes.set_ylim(len(colours) - 0.4, -0.6)
             axes.grid(visible=False, axis="y")
             axes.grid(visible=True, axis="x")
-        return drawing.chart(f"Box plots of {label}, for {', '.join(colours)}")
+        data = [
+            {"panel": title, "box": name, label: value}
+            for title, panel in panels.items()
+            for name, values in panel.items()
+            for value in values
+        ]
+        return drawing.chart(f"Box plots of {label}, for {', '.join(colours)}", data)
 
 
 def histogram(values: ArrayLike, xlabel: str, ylabel: str) -> Chart:
     with canvas(height=2.2) as drawing:
         (axes,) = drawing.panels
-        axes.hist(np.asarray(values), bins=30, color=BLUE, alpha=0.8, rwidth=0.9)
+        counts, edges, _ = axes.hist(np.asarray(values), bins=30, color=BLUE, alpha=0.8, rwidth=0.9)
         axes.set(xlabel=xlabel, ylabel=ylabel)
-        return drawing.chart(f"A histogram of {xlabel}")
+        data = [{"from": edges[i], "to": edges[i + 1], ylabel: count} for i, count in enumerate(counts)]
+        return drawing.chart(f"A histogram of {xlabel}", data)
 
 
 def scatter(points: Mapping[str, Mapping[str, tuple[float, float]]], xlabel: str, ylabel: str) -> Chart:
@@ -114,7 +128,12 @@ def scatter(points: Mapping[str, Mapping[str, tuple[float, float]]], xlabel: str
                 axes.annotate(text, point, xytext=(5, 4), textcoords="offset points", color=colour, fontsize=8)
         axes.set(xlabel=xlabel, ylabel=ylabel, xmargin=0.1, ymargin=0.1)
         drawing.figure.legend(loc="outside lower center", ncols=len(points))
-        return drawing.chart(f"{ylabel} against {xlabel}, for {', '.join(points)}")
+        data = [
+            {"path": name, "point": text, xlabel: x, ylabel: y}
+            for name, path in points.items()
+            for text, (x, y) in path.items()
+        ]
+        return drawing.chart(f"{ylabel} against {xlabel}, for {', '.join(points)}", data)
 
 
 def _spaced(path: Mapping[str, tuple[float, float]], reach: NDArray[Any]) -> dict[str, tuple[float, float]]:
@@ -151,5 +170,10 @@ def ratio_maps(maps: Mapping[str, Mapping[tuple[float, float], float]], xlabel: 
                 axes.set(xlabel=shorten(xlabel), box_aspect=0.75)
                 axes.grid(visible=False)
             drawing.panels[0].set_ylabel(shorten(ylabel))
-            charts.append(drawing.chart(f"Maps of {', '.join(titles)} by {xlabel} and {ylabel}"))
+            data = [
+                {"map": title, xlabel: x, ylabel: y, "ratio": ratio}
+                for title in titles
+                for (x, y), ratio in maps[title].items()
+            ]
+            charts.append(drawing.chart(f"Maps of {', '.join(titles)} by {xlabel} and {ylabel}", data))
     return charts

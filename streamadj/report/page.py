@@ -8,15 +8,17 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from streamadj import __version__
+from streamadj.report.downloads import Data, csv_link, file_name, svg_link
 
 MISSING = "–"
 
 
 class Chart(NamedTuple):
-    """A drawing by `streamadj.report.charts`, and what it shows for those who cannot see it."""
+    """A drawing by `streamadj.report.charts`, what it shows for those who cannot see it, and its numbers."""
 
     svg: str
     description: str
+    data: Data
 
 
 class Value(NamedTuple):
@@ -36,6 +38,8 @@ class Table(NamedTuple):
     names: int = 1
     """How many columns, from the left, hold words rather than figures."""
     caption: str = ""
+    data: Data = ()
+    """The unrounded figures, for a table that is worth saving as CSV."""
 
 
 class Tile(NamedTuple):
@@ -66,6 +70,8 @@ class Page:
     findings: Sequence[str]
     sections: Sequence[Section] = ()
     subtitle: str = ""
+    warnings: Sequence[str] = ()
+    """Reasons to doubt the findings, which are shown before them."""
     note: str | None = None
     tiles: Sequence[Tile] = ()
     facts: Mapping[str, str] = field(default_factory=dict)
@@ -79,6 +85,7 @@ class Page:
             lstrip_blocks=True,
         )
         templates.tests["chart"] = lambda block: isinstance(block, Chart)
+        templates.filters.update(csv_link=csv_link, svg_link=svg_link, file_name=file_name)
         return templates.get_template("page.html").render(page=self, version=__version__)
 
     def write(self, path: str | Path) -> None:

@@ -17,6 +17,13 @@ _POINTS = 400
 """More windows than this are averaged in runs, which keeps the file small and the lines legible."""
 _SOURCES = {"labels": INK, "text": PURPLE}
 
+Point = dict[str, Any]
+
+
+def _point(series: str, event: Event, value: float | None = None) -> Point:
+    """A row of a chart's data."""
+    return {"series": series, "time": event["time"], "messages": event["messages"], "value": value}
+
 
 class Timeline:
     """Places events by their time, or by their count of messages where the stream's clock does not move."""
@@ -34,50 +41,55 @@ class Timeline:
         with canvas(height=2.7) as drawing:
             (axes,) = drawing.panels
             axes.axhline(0, color=AXIS, linewidth=0.8)
+            data: list[Point] = []
             for source, colour in _SOURCES.items():
-                self._line(axes, windows, f"r_{source}", f"From {source}", colour)
+                data += self._line(axes, windows, f"r_{source}", f"From {source}", colour)
             for source, colour in _SOURCES.items():
                 shifts = self.of("shift", confounder=confounder, source=source)
-                self._marks(axes, shifts, f"Shift seen in {source}", colour)
-            self._retunes(axes, self.of("retune"))
+                data += self._marks(axes, shifts, f"Shift seen in {source}", colour)
+            data += self._retunes(axes, self.of("retune"))
             self._finish(drawing.figure, "r(y,z)")
-            return drawing.chart(f"The correlation between the label and {confounder} along the stream")
+            return drawing.chart(f"The correlation between the label and {confounder} along the stream", data)
 
     def accuracy(self, strategy: str) -> Chart:
         windows = list({event["messages"]: event for event in self.of("window")}.values())
         with canvas(height=2.7) as drawing:
             (axes,) = drawing.panels
-            self._line(axes, windows, "accuracy", strategy, BLUE, linewidth=2.2, zorder=3)
+            data = self._line(axes, windows, "accuracy", strategy, BLUE, linewidth=2.2, zorder=3)
             if strategy != "plain":
-                self._line(axes, windows, "plain_accuracy", "plain", ORANGE)
-            self._line(
+                data += self._line(axes, windows, "plain_accuracy", "plain", ORANGE)
+            data += self._line(
                 axes, windows, "estimated_accuracy", "Estimated without labels", BLUE, linestyle=":", linewidth=1
             )
-            self._marks(axes, self.of("drift"), "Error rate drifted", SOFT)
+            data += self._marks(axes, self.of("drift"), "Error rate drifted", SOFT)
             axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
             self._finish(drawing.figure, "Recent accuracy")
-            return drawing.chart("Recent accuracy along the stream, beside the plain model's")
+            return drawing.chart("Recent accuracy along the stream, beside the plain model's", data)
 
     def _place(self, event: Event) -> Any:
         return datetime.fromisoformat(event["time"]) if self.timed else event["messages"]
 
-    def _line(self, axes: Axes, windows: Sequence[Event], field: str, name: str, colour: str, **style: Any) -> None:
+    def _line(
+        self, axes: Axes, windows: Sequence[Event], field: str, name: str, colour: str, **style: Any
+    ) -> list[Point]:
         known = [event for event in windows if event.get(field) is not None]
         if not known:
-            return
+            return []
         runs = np.array_split(np.arange(len(known)), min(len(known), _POINTS))
         values = np.array([event[field] for event in known])
-        x, y = [self._place(known[run[-1]]) for run in runs], [values[run].mean() for run in runs]
-        style = {"linewidth": 1.6, "marker": "." * (len(x) < 3), **style}
-        axes.plot(x, y, color=colour, label=name, **style)
+        points = [_point(name, known[run[-1]], values[run].mean()) for run in runs]
+        style = {"linewidth": 1.6, "marker": "." * (len(points) < 3), **style}
+        axes.plot([*map(self._place, points)], [point["value"] for point in points], color=colour, label=name, **style)
+        return points
 
-    def _marks(self, axes: Axes, events: Sequence[Event], name: str, colour: str) -> None:
+    def _marks(self, axes: Axes, events: Sequence[Event], name: str, colour: str) -> list[Point]:
         if events:
             places = [self._place(event) for event in events]
             style: dict[str, Any] = {"colors": colour, "linestyles": "--", "linewidth": 0.9, "alpha": 0.7}
             axes.vlines(places, 0, 1, transform=axes.get_xaxis_transform(), label=name, **style)
+        return [_point(name, event) for event in events]
 
-    def _retunes(self, axes: Axes, retunes: Sequence[Event]) -> None:
+    def _retunes(self, axes: Axes, retunes: Sequence[Event]) -> list[Point]:
         top: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False, "color": GREEN}
         for changed, name, fill in ((True, "v changed", GREEN), (False, "v re-tuned, and kept", "white")):
             events = [event for event in retunes if (event["v_before"] != event["v_after"]) == changed]
@@ -86,6 +98,7 @@ class Timeline:
                 axes.plot(
                     places, [1.04] * len(places), "v", markerfacecolor=fill, label=name, zorder=3 + changed, **top
                 )
+        return [_point("v re-tuned", event, event["v_after"]) for event in retunes]
 
     def _finish(self, figure: Figure, label: str) -> None:
         (axes,) = figure.axes

@@ -1,9 +1,12 @@
 import json
+import math
 
 from click.testing import CliRunner
 
 from streamadj.cli import main
 from streamadj.replay.parliament import generate
+from streamadj.report.charts import Series, lines
+from streamadj.report.page import Page, Section
 from streamadj.report.replay import write_replay_report
 
 MARKUP = "</svg></title><img src=x onerror=document.title='run'>$\\frac{$ \"東京\" {{7*7}}"
@@ -53,3 +56,22 @@ def test_markup_in_the_data_stays_text(replay, show, tmp_path):
         assert page.title() != "run"
         assert MARKUP in page.locator("main").inner_text()
     assert MARKUP[:20] in page.locator("svg").first.text_content()
+
+
+def saved(page, link):
+    with page.expect_download() as download:
+        link.click()
+    return download.value.suggested_filename, download.value.path().read_text(encoding="utf-8")
+
+
+def test_a_figure_is_saved_as_svg_and_its_data_as_csv(show, tmp_path):
+    chart = lines({"": [Series("=1+1", [1, 2], [-0.5, math.nan], [-1.0, 0.0], [0.0, 1.0])]}, "size", "東京")
+    Page("Title", [], [Section("F1 / size", "", [chart])]).write(tmp_path / "page.html")
+    page = show(tmp_path / "page.html")
+
+    name, text = saved(page, page.get_by_text("Data as CSV"))
+    assert name == "f1-size.csv"
+    assert text.splitlines() == ["panel,line,size,東京,low,high", ",'=1+1,1,-0.5,-1,0", ",'=1+1,2,,0,1"]
+    name, text = saved(page, page.get_by_text("Save as SVG"))
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    assert show(tmp_path / name).get_by_text("東京").is_visible()
