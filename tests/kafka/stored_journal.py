@@ -17,7 +17,7 @@ from kafka import KafkaProducer
 
 from streamadj.kafka.brokers import topics
 from streamadj.kafka.brokers.cluster import connected
-from streamadj.kafka.state.journal import FORMAT
+from streamadj.kafka.state.migrations import FORMAT
 from tests.kafka.broker import Broker
 from tests.kafka.harness import Deployment, speeches, with_late_labels
 

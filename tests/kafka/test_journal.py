@@ -9,8 +9,11 @@ from hypothesis import strategies as st
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.group import share_out
 from streamadj.kafka.state.cursors import SHARDS
-from streamadj.kafka.state.journal import FORMAT, Decoder, Entry, Head, Snapshot, encode
+from streamadj.kafka.state.journal import Chunk, Command, Cursors, Decoder, Entry, Head, Redrive, Snapshot, encode, ipc
+from streamadj.kafka.state.migrations import FORMAT
 from streamadj.kafka.state.snapshots import MAX_SNAPSHOTS, worth_keeping
+from streamadj.records.columns import Columns
+from streamadj.records.parse import parse_json
 from tests.kafka import stored_journal
 
 
@@ -21,13 +24,55 @@ def test_a_long_entry_goes_in_pieces_that_brokers_take():
     assert [decoder.add(*record) for record in records] == [None] * 5 + [entry]
 
 
-def test_a_field_from_a_later_version_is_passed_over_and_a_later_format_refused():
-    value = zstandard.compress(msgspec.msgpack.encode({"position": 3, "novelty": 1}))
-    assert Decoder(Head).add(b"1:head", value) == Head(position=3)
-    with pytest.raises(StreamadjError, match="from a later streamadj"):
-        Decoder(Head).add(f"{FORMAT + 1}:head".encode(), value)
-    with pytest.raises(StreamadjError, match="did not write"):
-        Decoder(Head).add(None, value)
+def stored(item):
+    return zstandard.compress(msgspec.msgpack.encode(item))
+
+
+def test_the_stored_names_are_those_of_format_2():
+    """A change here needs a new format and a migration."""
+    names = {
+        Snapshot: "position time records start chunks sha256",
+        Chunk: "sha256 index data",
+        Entry: "position time records arrivals learn watermark model settings hold headers",
+        Redrive: "command ends applied refused skipped",
+        Head: "position time learner version records inputs offsets control refused paused hold running_ids redrive "
+        "snapshots model",
+        Cursors: "first_shard positions",
+        Command: "kind position time hold",
+    }
+    assert {kind: " ".join(kind.__struct_encode_fields__) for kind in names} == names
+    items = [Entry(0, 0), Chunk("", 0, b""), Head()]
+    assert [key for item in items for key, _ in encode(item)] == [b"2:entry", b"2:chunk", b"2:head"]
+
+
+def test_a_deployment_of_format_1_keeps_its_running_ids():
+    assert Decoder(Head).add(b"1:head", stored({"position": 3})) == Head(position=3, running_ids=True)
+    assert Decoder(Head).add(b"2:head", stored({"position": 3})) == Head(position=3, running_ids=False)
+
+
+@pytest.mark.parametrize(
+    ("key", "item", "message"),
+    [
+        (b"1:head", {"novelty": 1}, "unknown field `novelty`"),
+        (b"2:head", {"snapshots": [{"novelty": 1}]}, "unknown field `novelty`"),
+        (b"2:head", [], "damaged"),
+        (b"2:novelty", {}, "unknown kind `novelty`"),
+        (f"{FORMAT + 1}:head".encode(), {}, f"format {FORMAT + 1}, from a later streamadj"),
+        (b"0:head", {}, "did not write"),
+        (None, {}, "did not write"),
+    ],
+)
+def test_what_is_unknown_is_refused_by_name(key, item, message):
+    with pytest.raises(StreamadjError, match=message):
+        Decoder(Head).add(key, stored(item))
+
+
+def test_a_batch_may_have_every_column_of_a_record_and_no_other():
+    columns = Columns(audited="audited", confounders=("a",), keep=("b",))
+    batch = parse_json([b'{"text": "a"}'], columns).batch
+    assert Entry(1, 0, ipc(batch)).batch == batch
+    with pytest.raises(StreamadjError, match="unknown column `novelty`"):
+        _ = Entry(1, 0, ipc(batch.append_column("novelty", batch["text"]))).batch
 
 
 def test_a_changed_byte_is_never_misread():

@@ -1,13 +1,16 @@
 """What the daemon stores in Kafka. Every later version must read what is written here.
 
 A record's key is ``FORMAT:KIND``, and its value one checksummed Zstandard frame of a MessagePack map. A value too long
-for a record comes in pieces, all but the last of the kind ``piece``. A field may be added, with a default, and readers
-pass over fields that they do not know; any other change needs a new format number.
+for a record comes in pieces, all but the last of the kind ``piece``.
+
+The stored names are pinned by a test: to rename an attribute, keep its stored name with ``msgspec.field(name=...)``.
+Any change to what is stored needs a new format and a migration. Readers refuse, by name, what they do not know.
 """
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 import msgspec
 import pyarrow as pa
@@ -16,16 +19,21 @@ from msgspec import Meta, Struct
 
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.log import Log
+from streamadj.kafka.state.migrations import FORMAT, Stored, migrate
 
-FORMAT = 1
 CHUNK_BYTES = 1 << 19
 """Half of what brokers take by default."""
 _LAST_SECOND = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
+_BATCH_COLUMNS = {"id", "time", "clock", "text", "label", "author", "audited", "z:", "keep:"}
 
 T = TypeVar("T")
 
 
-class Snapshot(Struct, frozen=True):
+class _Strict(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Snapshot(_Strict, frozen=True):
     """Where to find the model file of one position."""
 
     position: int
@@ -38,7 +46,7 @@ class Snapshot(Struct, frozen=True):
     sha256: str
 
 
-class Chunk(Struct, frozen=True):
+class Chunk(_Strict, frozen=True):
     """A part of a model file. Those of a snapshot that no head names were abandoned."""
 
     sha256: str
@@ -46,8 +54,8 @@ class Chunk(Struct, frozen=True):
     data: bytes
 
 
-class Entry(Struct, frozen=True):
-    """One step of the engine: a batch of records in their merged order, or a model that takes the place of its own."""
+class Entry(_Strict, frozen=True):
+    """One step of the engine: a batch of records in their merged order, new settings, or another model."""
 
     position: int
     time: float
@@ -58,13 +66,37 @@ class Entry(Struct, frozen=True):
     learn: bool = True
     watermark: int | None = None
     model: Snapshot | None = None
+    settings: dict[str, Any] = {}
+    """The engine's settings that change here, with their new values."""
+    hold: bool = False
+    """While ``learn`` is false: whether labels are kept until it is true again."""
+    headers: list[list[tuple[str, bytes | None]] | None] = []
+    """For each record, the Kafka headers that pass to its prediction. Empty if no record has any."""
 
     @property
     def batch(self) -> pa.RecordBatch:
-        return pa.ipc.open_stream(self.records).read_next_batch()
+        batch = pa.ipc.open_stream(self.records).read_next_batch()
+        for name in batch.schema.names:
+            if "".join(name.partition(":")[:2]) not in _BATCH_COLUMNS:
+                raise StreamadjError(f"position {self.position} of the journal has an unknown column `{name}`")
+        return batch
 
 
-class Head(Struct, frozen=True):
+class Redrive(_Strict, frozen=True):
+    """One pass over the dead letters, and what has become of them so far."""
+
+    command: int
+    """The offset of its command in the control topic."""
+    ends: dict[int, int]
+    """Where each partition of the dead-letter topic ended when it began."""
+    applied: int = 0
+    refused: int = 0
+    """Those that became dead letters again."""
+    skipped: int = 0
+    """Those that do not hold a whole record of one of the input topics."""
+
+
+class Head(_Strict, frozen=True):
     """Ends each of the learner's transactions, and holds all that its successor needs besides the engine."""
 
     position: int = -1
@@ -74,35 +106,43 @@ class Head(Struct, frozen=True):
     records: int = 0
     inputs: list[str] = []
     offsets: dict[str, dict[int, int]] = {}
-    """The next offset to read, by topic and partition."""
+    """The next offset to read, by topic and partition: of the inputs, and of the dead letters for a redrive."""
     control: int = 0
     """The next offset to read of the control topic."""
     refused: dict[int, str] = {}
     """Why the last few commands that were refused were, by their offsets."""
     paused: bool = False
+    hold: bool = False
+    """While paused: whether labels are kept."""
+    running_ids: bool = False
+    """Whether a message without an id gets a running number, not its topic, partition and offset."""
+    redrive: Redrive | None = None
+    """The one that is going on, or else the last."""
     snapshots: list[Snapshot] = []
     model: dict[str, Any] = {}
     """A summary for ``streamadj status``."""
 
 
-class Cursors(Struct, frozen=True):
+class Cursors(_Strict, frozen=True):
     """A record of the cursors topic: the positions up to which a run of shards have their predictions written."""
 
     first_shard: int
     positions: list[int]
 
 
-class Command(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class Command(_Strict, frozen=True, omit_defaults=True):
     """A record of the control topic, in JSON."""
 
     kind: str
     position: int | None = None
     time: Annotated[float, Meta(le=_LAST_SECOND)] | None = None
     """In seconds since the epoch. The learner writes it as a date, so one that has none must not get that far."""
+    hold: bool = False
 
 
 Item = Entry | Chunk | Head
-_KINDS: dict[bytes, type[Item]] = {b"entry": Entry, b"chunk": Chunk, b"head": Head}
+_KINDS: dict[str, type[Item]] = {"entry": Entry, "chunk": Chunk, "head": Head}
+_KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
 def ipc(batch: pa.RecordBatch) -> bytes:
@@ -120,25 +160,45 @@ def unpack(data: bytes | None, kind: type[T]) -> T:
     try:
         return msgspec.msgpack.decode(zstandard.decompress(data or b""), type=kind)
     except (zstandard.ZstdError, msgspec.DecodeError) as error:
-        raise StreamadjError(f"the stored state is damaged: {error}") from None
+        raise _unreadable(error) from None
+
+
+def decode(key: bytes | None, data: bytes | None) -> Item:
+    """An item of any format, from its last record's key and the values of all its records."""
+    version, name = _format_and_kind(key)
+    try:
+        item: Item = msgspec.convert(migrate(version, name, unpack(data, Stored)), _KINDS[name])
+    except msgspec.ValidationError as error:
+        raise _unreadable(error) from None
+    return item
+
+
+def _unreadable(error: Exception) -> StreamadjError:
+    return StreamadjError(f"the stored state is damaged, or from a later streamadj: {error}")
 
 
 def encode(item: Item) -> Iterator[tuple[bytes, bytes]]:
     """The keys and values of an item's records."""
     data, size = pack(item), CHUNK_BYTES + 1024  # The slack keeps a chunk that does not compress in one piece.
     for start in range(0, len(data), size):
-        kind = type(item).__name__.lower() if start + size >= len(data) else "piece"
+        kind = _KIND_NAMES[type(item)] if start + size >= len(data) else "piece"
         yield f"{FORMAT}:{kind}".encode(), data[start : start + size]
 
 
 def kind_of(key: bytes | None) -> type[Item] | None:
     """What a record of the state topic ends; None for a piece."""
-    version, _, kind = (key or b"").partition(b":")
-    if version.isdigit() and int(version) > FORMAT:
-        raise StreamadjError(f"the stored state has format {int(version)}, from a later streamadj: upgrade this one")
-    if not version.isdigit() or kind not in (b"piece", *_KINDS):
+    return _KINDS.get(_format_and_kind(key)[1])
+
+
+def _format_and_kind(key: bytes | None) -> tuple[int, str]:
+    if not (found := re.fullmatch(rb"([1-9]\d{0,5}):([a-z]{1,20})", key or b"")):
         raise StreamadjError("the state topic holds a record that streamadj did not write: choose another name")
-    return _KINDS.get(kind)
+    version, kind = int(found[1]), found[2].decode()
+    if version > FORMAT:
+        raise StreamadjError(f"the stored state has format {version}, from a later streamadj: upgrade this one")
+    if kind not in ("piece", *_KINDS):
+        raise StreamadjError(f"the state topic holds a record of the unknown kind `{kind}`")
+    return version, kind
 
 
 class Decoder:
@@ -160,13 +220,13 @@ class Decoder:
         if (kind := kind_of(key)) is None:
             return None
         pieces, self._pieces = self._pieces, []
-        return unpack(b"".join(pieces), kind) if kind in self._wanted else None
+        return decode(key, b"".join(pieces)) if kind in self._wanted else None
 
 
 def latest_head(log: Log) -> Head:
     for record in log.backwards():
         if kind_of(record.key) is Head:
-            return unpack(record.value, Head)
+            return cast(Head, decode(record.key, record.value))
     if log.beginning() > 0:
         raise StreamadjError(f"the state in {log.topic} has been deleted: start a new deployment under another name")
     return Head()

@@ -1,0 +1,27 @@
+"""From the items of each earlier format of the journal to those of the next.
+
+A migration takes an item's kind and its stored map, and uses no class of today's code, so it never has to change. To
+make a new format, append one here and store a sample with ``python -m tests.kafka.stored_journal``.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+Stored = dict[str, Any]
+
+
+def _from_1(kind: str, item: Stored) -> Stored:
+    """Format 1 gave running numbers to messages without an id. Their labels may quote those, so they go on."""
+    return item | {"running_ids": True} if kind == "head" else item
+
+
+_MIGRATIONS: list[Callable[[str, Stored], Stored]] = [_from_1]
+
+FORMAT = len(_MIGRATIONS) + 1
+
+
+def migrate(version: int, kind: str, item: Stored) -> Stored:
+    """An item of an earlier format as the current one would store it."""
+    for migration in _MIGRATIONS[version - 1 :]:
+        item = migration(kind, item)
+    return item
