@@ -19,7 +19,7 @@ import numpy as np
 import pyarrow.parquet as pq
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 
-from streamadj.kafka.brokers.cluster import in_background
+from streamadj.kafka.brokers.threads import in_background
 from streamadj.kafka.intake.inputs import BATCH_RECORDS
 from tests.kafka.broker import Broker, free_port
 from tests.kafka.harness import Deployment, until

@@ -33,6 +33,9 @@ class Connection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """How to reach the brokers. Passwords are no part of it: they come from the environment alone."""
 
     bootstrap: Annotated[str, _help("Brokers, as HOST:PORT with commas between.")] = "localhost:9092"
+    client: Annotated[
+        Literal["kafka-python", "confluent"], _help("The client library: kafka-python, or the faster confluent.")
+    ] = "kafka-python"
     tls: Annotated[bool, _help("Connect with TLS.")] = False
     tls_ca: Annotated[str | None, _help("PEM file of the authorities to trust, in place of the system's.")] = None
     tls_cert: Annotated[str | None, _help("PEM file of this client's certificate.")] = None
@@ -61,6 +64,16 @@ class Connection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def servers(self) -> list[str]:
         return [server.strip() for server in self.bootstrap.split(",")]
+
+    @property
+    def patience(self) -> float:
+        """The seconds to wait for others: brokers look for a dead process's transaction only every 10 s."""
+        return 2 * self.session_timeout + 15
+
+    @property
+    def heartbeat(self) -> float:
+        """The seconds between heartbeats, by which a process also hears that another has come or gone."""
+        return min(self.session_timeout / 20, 0.25)
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] | Mapping[str, Any] | None = None, /, **overrides: Any) -> Self:

@@ -8,14 +8,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
-from streamadj.kafka.brokers.cluster import TRANSIENT, Cluster, refusal
-from streamadj.kafka.brokers.login import Unreachable
+from streamadj.errors import StreamadjError
+from streamadj.kafka.brokers.cluster import Cluster
+from streamadj.kafka.brokers.errors import BrokerError, Unreachable
 from streamadj.kafka.config import Config
 from streamadj.kafka.roles.session import Session, Tally
 from streamadj.monitoring import Monitor
 from streamadj.status import Event
 
 MAX_BACKOFF = 5.0
+MAX_ATTEMPTS = 5
+"""So many errors that are not retriable, with no commit between them, end the daemon."""
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +48,7 @@ class Daemon:
         self.monitor = Monitor(config.metrics_host, config.metrics_port)
         self._config = config
         self._tally = Tally(self.monitor, on_event)
+        self._attempts = 0
         self._stop_wanted = self._winding_up = self._has_connected = False
 
     def run(self) -> None:
@@ -74,6 +78,7 @@ class Daemon:
 
     def _session(self) -> str | None:
         """Returns what went wrong. A commit that fails may have committed, so nothing of a session outlives it."""
+        commits = self._tally.commits
         try:
             with ExitStack() as clients:
                 cluster = clients.enter_context(closing(Cluster(self._config, self._pulse)))
@@ -91,9 +96,10 @@ class Daemon:
             if not self._has_connected:
                 raise
             return str(error)
-        except TRANSIENT as error:
-            if fatal := refusal(error):
-                raise fatal from None
+        except BrokerError as error:
+            self._attempts = (0 if self._tally.commits > commits else self._attempts) + (not error.retriable)
+            if self._attempts == MAX_ATTEMPTS:
+                raise StreamadjError(f"giving up after {MAX_ATTEMPTS} attempts: {error}") from None
             return str(error)
         return None
 

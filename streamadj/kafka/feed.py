@@ -5,6 +5,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -71,23 +72,19 @@ def feed(connection: Connection, records: Iterable[Fields], columns: Columns, pl
         addressed = _at_speed(addressed, columns, plan.speed)
     with connected(connection) as cluster:
         topics.create(cluster, {topic: {} for topic in (plan.topic, plan.labels_topic) if topic})
-        producer = cluster.producer(compression_type="lz4")
-        unconfirmed: deque[Any] = deque()
-        encode, sent = msgspec.json.Encoder(enc_hook=str).encode, 0
-        try:
+        encode, sent, flushed = msgspec.json.Encoder(enc_hook=str).encode, 0, time.monotonic()
+        with closing(cluster.producer(compressed=True)) as producer:
             for topic, record in addressed:
                 key, value = record.get(columns.id or ""), encode(record)
                 if len(value) > MAX_BYTES:
                     logger.warning("left out the record %r: %d bytes are too many for Kafka", key, len(value))
                     continue
-                unconfirmed.append(producer.send(topic, value, key and key.encode()))
+                producer.send(topic, [(key and key.encode(), value)])
                 sent += 1
-                while unconfirmed and (unconfirmed[0].is_done or len(unconfirmed) > IN_FLIGHT):
-                    unconfirmed.popleft().get(cluster.patience)
-            for future in unconfirmed:
-                future.get(cluster.patience)
-        finally:
-            cluster.release(producer)
+                if sent % IN_FLIGHT == 0 or time.monotonic() > flushed + 1:
+                    producer.flush()
+                    flushed = time.monotonic()
+            producer.flush()
     return sent
 
 

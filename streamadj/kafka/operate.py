@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from streamadj.errors import StreamadjError
-from streamadj.kafka.brokers import topics
+from streamadj.kafka.brokers import group, topics
 from streamadj.kafka.brokers.cluster import connected
 from streamadj.kafka.brokers.log import Log
 from streamadj.kafka.config import Config
@@ -21,9 +21,7 @@ def status(config: Config) -> dict[str, Any]:
     """How the deployment stands, in plain JSON values."""
     with _journal(config) as (log, head):
         cluster = log.cluster
-        group = cluster.admin("describe_groups", [config.name])[config.name]
-        members = sorted(group["members"], key=lambda member: member["client_id"])
-        learners = [member for member in members if (member["member_assignment"] or {}).get("assigned_partitions")]
+        members = group.members(cluster, config)
         partitions = topics.input_partitions(cluster, head.inputs)
         beginnings, ends = cluster.beginnings(partitions), cluster.ends(partitions)
         lag = dict.fromkeys(head.inputs, 0)
@@ -34,8 +32,8 @@ def status(config: Config) -> dict[str, Any]:
         cursors = read_cursors(cluster, config, range(SHARDS), settled=True)
     return {
         "name": config.name,
-        "learner": _process(learners[0])["process"] if learners else None,
-        "processes": [_process(member) for member in members],
+        "learner": next((member.process for member in members if member.role != "scorer"), None),
+        "processes": [{"process": member.process, "role": member.role} for member in members],
         "version": head.version,
         "paused": head.paused,
         "position": head.position,
@@ -50,12 +48,9 @@ def status(config: Config) -> dict[str, Any]:
 def order(config: Config, command: Command, wait: float) -> Head:
     """Give the learner a command, and return the journal's head once it is carried out."""
     with _journal(config) as (log, head):
-        producer = log.cluster.producer()
-        try:
-            sent = producer.send(config.topic("control"), msgspec.json.encode(command), partition=0)
-            offset = sent.get(log.cluster.patience).offset
-        finally:
-            log.cluster.release(producer)
+        with closing(log.cluster.producer()) as producer:
+            producer.send(config.topic("control"), [(None, msgspec.json.encode(command))], partition=0)
+            offset = producer.flush()[config.topic("control")] - 1
         deadline = time.monotonic() + wait
         while (head := latest_head(log)).control <= offset:
             if time.monotonic() > deadline:
@@ -93,8 +88,3 @@ def _journal(config: Config) -> Iterator[tuple[Log, Head]]:
             if not (head := latest_head(log)).snapshots:
                 raise absent
             yield log, head
-
-
-def _process(member: dict[str, Any]) -> dict[str, str]:
-    _, role, process = [*member["client_id"].split("-", 2), "", ""][:3]
-    return {"process": process, "role": role}

@@ -17,7 +17,7 @@ from streamadj.cli import main
 from streamadj.engine import Engine
 from streamadj.errors import StreamadjError
 from streamadj.kafka import operate
-from streamadj.kafka.brokers.cluster import in_background
+from streamadj.kafka.brokers.threads import in_background
 from streamadj.kafka.config import OWN_TOPICS, Config
 from streamadj.kafka.daemon import Daemon
 from streamadj.kafka.roles.session import warm_up
@@ -94,6 +94,7 @@ class Deployment:
             "messages": f"{name}-messages",
             **({"labels": f"{name}-labels"} if labels else {}),
             "metrics_port": 0,
+            "client": os.environ.get("STREAMADJ_TEST_CLIENT", "kafka-python"),
             "columns": {"label": "party", "confounders": ["governing"]},
             "model": {"table_mb": 2, "waiting_mb": 64},
             **settings,

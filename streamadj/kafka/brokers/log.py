@@ -5,11 +5,10 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from kafka import TopicPartition
-from kafka.consumer.fetcher import ConsumerRecord
-from kafka.errors import OffsetOutOfRangeError
-
-from streamadj.kafka.brokers.cluster import TRANSIENT, Cluster
+from streamadj.errors import StreamadjError
+from streamadj.kafka.brokers.cluster import Cluster
+from streamadj.kafka.brokers.errors import BrokerError, OutOfRange
+from streamadj.kafka.brokers.interface import Partition, Received
 
 logger = logging.getLogger(__name__)
 
@@ -17,13 +16,12 @@ logger = logging.getLogger(__name__)
 class Log:
     def __init__(self, cluster: Cluster, topic: str) -> None:
         self.cluster, self.topic = cluster, topic
-        self._partition = TopicPartition(topic, 0)
+        self._partition = Partition(topic, 0)
         self._consumer = cluster.consumer()
-        self._consumer.assign([self._partition])
         self._next: int | None = None
 
     def close(self) -> None:
-        self.cluster.release(self._consumer)
+        self._consumer.close()
 
     def beginning(self) -> int:
         return self.cluster.beginnings([self._partition])[self._partition]
@@ -35,20 +33,20 @@ class Log:
     def trim(self, offset: int) -> None:
         """Delete what precedes an offset. The stream matters more, so a failure is only reported."""
         try:
-            self.cluster.admin("delete_records", {self._partition: offset})
-        except TRANSIENT as error:
+            self.cluster.admin.trim(self._partition, offset)
+        except (BrokerError, StreamadjError) as error:
             logger.warning("cannot trim %s, which will grow: %s", self.topic, error)
 
-    def poll(self, start: int, seconds: float, most: int = 32) -> tuple[list[ConsumerRecord], int]:
+    def poll(self, start: int, seconds: float, most: int = 32) -> tuple[list[Received], int]:
         """Some records from an offset on, and the offset that follows them."""
         if start != self._next:
-            self._consumer.seek(self._partition, start)
+            self._consumer.assign({self._partition: start})
         self._next = None  # It stays unknown if the poll fails.
-        records = self._consumer.poll(seconds * 1000, most).get(self._partition, [])
-        self._next = following = int(self._consumer.position(self._partition, 0))
+        records = [record for fetched in self._consumer.poll(seconds, most) for record in fetched]
+        self._next = following = self._consumer.position(self._partition)
         return records, following
 
-    def read(self, start: int, end: int) -> Iterator[ConsumerRecord]:
+    def read(self, start: int, end: int) -> Iterator[Received]:
         """Every record between two offsets. An empty poll proves nothing, as markers and aborts take offsets too."""
         moved = time.monotonic()
         while start < end:
@@ -58,16 +56,16 @@ class Log:
             if following > start:
                 start, moved = following, time.monotonic()
             elif time.monotonic() - moved > self.cluster.patience:
-                raise TimeoutError(f"{self.topic} gives nothing at offset {start}")
+                raise BrokerError(f"{self.topic} gives nothing at offset {start}")
 
-    def backwards(self, *, settled: bool = True) -> Iterator[ConsumerRecord]:
+    def backwards(self, *, settled: bool = True) -> Iterator[Received]:
         """The records up to `end`, the newest first. Where trimming overtakes it, it begins again."""
         while True:
-            with suppress(OffsetOutOfRangeError):
+            with suppress(OutOfRange):
                 yield from self._backwards(self.beginning(), self.end(settled=settled))
                 return
 
-    def _backwards(self, beginning: int, end: int) -> Iterator[ConsumerRecord]:
+    def _backwards(self, beginning: int, end: int) -> Iterator[Received]:
         span = 8
         while end > beginning:
             start = max(beginning, end - span)

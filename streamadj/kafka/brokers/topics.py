@@ -1,33 +1,26 @@
 """The topics that must exist, and what they must be like."""
 
+import time
 from collections.abc import Mapping, Sequence
-
-from kafka import TopicPartition, errors
-from kafka.admin import ConfigResource
 
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.cluster import Cluster
+from streamadj.kafka.brokers.errors import BrokerError
+from streamadj.kafka.brokers.interface import Partition
 from streamadj.kafka.config import OWN_TOPICS, Config
 
 _FOREVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _REQUIRED = {"state": _FOREVER, "control": _FOREVER, "cursors": {"cleanup.policy": "compact"}}
-_SEGMENTS = {"segment.bytes": str(64 << 20)}
-"""Disk is given back a segment at a time."""
+"""Nothing more is set, as managed services refuse most other settings."""
 
 
-def partitions(cluster: Cluster, topics: Sequence[str]) -> dict[str, list[TopicPartition]]:
+def partitions(cluster: Cluster, topics: Sequence[str]) -> dict[str, list[Partition]]:
     """The partitions of those of the topics that exist."""
-    found = {}
-    for topic in cluster.admin("describe_topics", list(topics)):
-        name, error = topic["name"], errors.for_code(topic["error_code"])
-        if error is errors.NoError:
-            found[name] = sorted(TopicPartition(name, each["partition_index"]) for each in topic["partitions"])
-        elif error is not errors.UnknownTopicOrPartitionError:
-            raise error(name)
-    return found
+    counts = cluster.admin.partitions(topics)
+    return {topic: [Partition(topic, number) for number in range(count)] for topic, count in counts.items()}
 
 
-def input_partitions(cluster: Cluster, topics: Sequence[str]) -> list[TopicPartition]:
+def input_partitions(cluster: Cluster, topics: Sequence[str]) -> list[Partition]:
     found = partitions(cluster, topics)
     if missing := [topic for topic in topics if topic not in found]:
         raise StreamadjError(
@@ -38,29 +31,29 @@ def input_partitions(cluster: Cluster, topics: Sequence[str]) -> list[TopicParti
 
 def create(cluster: Cluster, topics: Mapping[str, Mapping[str, str]]) -> None:
     """Create those of the topics that do not exist, each with one partition and the settings given."""
-    existing = partitions(cluster, list(topics))
-    shape = {"num_partitions": 1, "replication_factor": cluster.connection.replication or -1}
-    if missing := {name: shape | {"configs": configs} for name, configs in topics.items() if name not in existing}:
-        for outcome in cluster.admin("create_topics", missing, raise_errors=False)["topics"]:
-            error = errors.for_code(outcome["error_code"])
-            if error not in (errors.NoError, errors.TopicAlreadyExistsError):
-                raise error(f"cannot create {outcome['name']}: {outcome['error_message']}")
-        cluster.admin("wait_for_topics", list(missing))
+    existing = cluster.admin.partitions(list(topics))
+    missing = [topic for topic in topics if topic not in existing]
+    for topic in missing:
+        cluster.admin.create(topic, topics[topic], cluster.connection.replication)
+    deadline = time.monotonic() + cluster.patience
+    while missing:  # The brokers hear of a new topic a little after the controller has made it.
+        try:
+            cluster.ends([Partition(topic, 0) for topic in missing])
+            return
+        except BrokerError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
 
 
 def prepare(cluster: Cluster, config: Config) -> None:
     """Check the inputs, create the daemon's topics, and refuse any from which the brokers could drop state."""
     if config.role != "scorer":
         input_partitions(cluster, config.inputs)
-    create(cluster, {config.topic(job): _REQUIRED[job] | _SEGMENTS if job in _REQUIRED else {} for job in OWN_TOPICS})
+    create(cluster, {config.topic(job): _REQUIRED.get(job, {}) for job in OWN_TOPICS})
     for job, required in _REQUIRED.items():
         name = config.topic(job)
-        resource = ConfigResource("TOPIC", name, list(required))
-        actual = cluster.admin("describe_configs", [resource], config_filter="all").get("topic", {}).get(name)
-        if not actual:
-            allowed = "DESCRIBE_CONFIGS" in (cluster.admin("describe_topics", [name])[0]["authorized_operations"] or ())
-            error = errors.UnknownTopicOrPartitionError if allowed else errors.TopicAuthorizationFailedError
-            raise error(f"cannot read the settings of {name}")
+        actual = cluster.admin.settings(name)
         for key, value in required.items():
-            if actual[key]["value"] != value:
-                raise StreamadjError(f"the topic {name!r} needs {key}={value}, but has {actual[key]['value']}")
+            if actual.get(key) != value:
+                raise StreamadjError(f"the topic {name!r} needs {key}={value}, but has {actual.get(key)}")

@@ -4,15 +4,14 @@ import base64
 from typing import NamedTuple
 
 import msgspec
-from kafka.consumer.fetcher import ConsumerRecord
 
-from streamadj.kafka.brokers.commit import Record
+from streamadj.kafka.brokers.interface import Received, Record
 
 EXCERPT_BYTES = 1 << 16
 
 
 class DeadLetter(NamedTuple):
-    record: ConsumerRecord
+    record: Received
     reason: str
     """``kind: detail``."""
 

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from kafka import TopicPartition
-from kafka.consumer.fetcher import ConsumerRecord
 
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.cluster import Cluster
+from streamadj.kafka.brokers.interface import Partition, Received
 from streamadj.kafka.brokers.topics import input_partitions
 from streamadj.kafka.config import Config
 from streamadj.records.columns import Columns
@@ -30,12 +29,12 @@ logger = logging.getLogger(__name__)
 
 
 class Taken(NamedTuple):
-    records: list[ConsumerRecord]
+    records: list[Received]
     watermark: int | None
     """The time of the slowest partition that has more to give, in microseconds."""
 
 
-def parse(records: Sequence[ConsumerRecord], columns: Columns, max_future: float) -> Parsed:
+def parse(records: Sequence[Received], columns: Columns, max_future: float) -> Parsed:
     """As `parse_json`, but a time far ahead is bad too: it would move the clock, and expire all that waits."""
     parsed = parse_json([record.value for record in records], columns)
     now = time.time()
@@ -57,7 +56,7 @@ class _Queue:
     """What has been fetched of one partition, each record with the latest time up to it."""
 
     def __init__(self) -> None:
-        self.records: deque[tuple[int, ConsumerRecord]] = deque()
+        self.records: deque[tuple[int, Received]] = deque()
         self.bytes = 0
         self.latest = NEVER
         self.has_times = False
@@ -71,26 +70,24 @@ class Inputs:
         self._queues = {partition: _Queue() for partition in input_partitions(cluster, config.inputs)}
         starts = self._starts(saved)
         self._consumer = cluster.consumer()
-        self._consumer.assign(list(starts))
-        for partition, offset in starts.items():
-            self._consumer.seek(partition, offset)
+        self._consumer.assign(starts)
         self._last_take = 0.0
 
     def close(self) -> None:
-        self._cluster.release(self._consumer)
+        self._consumer.close()
 
     def repartitioned(self) -> bool:
         return input_partitions(self._cluster, self._config.inputs) != list(self._queues)
 
-    def offsets(self) -> dict[TopicPartition, int]:
+    def offsets(self) -> dict[Partition, int]:
         """The first offset of each partition that has not been taken."""
         return {
-            partition: queue.records[0][1].offset if queue.records else self._consumer.position(partition, 0)
+            partition: queue.records[0][1].offset if queue.records else self._consumer.position(partition)
             for partition, queue in self._queues.items()
         }
 
     def lag(self) -> int:
-        return sum(max(0, (self._consumer.highwater(each) or 0) - offset) for each, offset in self.offsets().items())
+        return sum(max(0, (self._consumer.end(each) or 0) - offset) for each, offset in self.offsets().items())
 
     def take(self) -> Taken:
         """The next batch, which may be empty."""
@@ -101,15 +98,15 @@ class Inputs:
         fronts = [(queue.records[0][0], rank) for rank, queue in enumerate(self._queues.values()) if queue.records]
         heapq.heapify(fronts)
         queues, horizon = list(self._queues.values()), self._horizon()
-        records: list[ConsumerRecord] = []
+        records: list[Received] = []
         size = 0
         while fronts and fronts[0][0] <= horizon and len(records) < BATCH_RECORDS and size < BATCH_BYTES:
             rank = fronts[0][1]  # Messages rank before labels, so they come first in a tie.
             queue = queues[rank]
             _, record = queue.records.popleft()
             records.append(record)
-            size += record.serialized_value_size
-            queue.bytes -= record.serialized_value_size
+            size += len(record.value or b"")
+            queue.bytes -= len(record.value or b"")
             if queue.records:
                 heapq.heapreplace(fronts, (queue.records[0][0], rank))
             else:
@@ -127,7 +124,7 @@ class Inputs:
         return [
             queue
             for partition, queue in self._queues.items()
-            if (end := consumer.highwater(partition)) is None or consumer.position(partition, 0) < end
+            if (end := consumer.end(partition)) is None or consumer.position(partition) < end
         ]
 
     def _horizon(self) -> int:
@@ -143,20 +140,19 @@ class Inputs:
         return min([*fetched, *(queue.latest for queue in self._unread())], default=None)
 
     def _fetch(self, seconds: float) -> None:
-        for partition, queue in self._queues.items():
-            (self._consumer.pause if _is_full(queue) else self._consumer.resume)(partition)
-        fetched = self._consumer.poll(seconds * 1000, max_records=1 << 30)
+        self._consumer.pause([partition for partition, queue in self._queues.items() if _is_full(queue)])
+        fetched = {run.partition: list(run) for run in self._consumer.poll(seconds)}
         now, unread = time.monotonic(), self._unread()
         for partition, queue in self._queues.items():
             if records := fetched.get(partition):
                 times = self._merge_times(records, queue)
                 queue.records.extend(zip(times, records, strict=True))
-                queue.bytes += sum(record.serialized_value_size for record in records)
+                queue.bytes += sum(len(record.value or b"") for record in records)
                 queue.latest = times[-1]
             if queue.records or queue not in unread:
                 queue.heard = now
 
-    def _merge_times(self, records: list[ConsumerRecord], queue: _Queue) -> list[int]:
+    def _merge_times(self, records: list[Received], queue: _Queue) -> list[int]:
         """A record that is bad, late or without a time goes with the one before. If none has a time, Kafka's do."""
         if len(self._queues) == 1:
             return [0] * len(records)
@@ -168,7 +164,7 @@ class Inputs:
         times[parsed.rows] = np.maximum(queue.latest, own.astype(np.int64))
         return list(np.maximum.accumulate(times).tolist())
 
-    def _starts(self, saved: Mapping[str, Mapping[int, int]]) -> dict[TopicPartition, int]:
+    def _starts(self, saved: Mapping[str, Mapping[int, int]]) -> dict[Partition, int]:
         first, last = self._cluster.beginnings(self._queues), self._cluster.ends(self._queues, settled=False)
         unsaved = last if self._config.start_at == "latest" and not saved else first
         starts = {}

@@ -16,7 +16,7 @@ from streamadj.engine import Engine, Output
 from streamadj.kafka.brokers import topics
 from streamadj.kafka.brokers.cluster import Cluster
 from streamadj.kafka.brokers.commit import Committer, Transaction
-from streamadj.kafka.brokers.group import Group
+from streamadj.kafka.brokers.group import Group, held_by_first_release
 from streamadj.kafka.brokers.log import Log
 from streamadj.kafka.config import Config
 from streamadj.kafka.intake.inputs import LINGER
@@ -75,14 +75,15 @@ class Session:
         # Catching up comes before joining, so that nobody waits for it.
         log = clients.enter_context(closing(Log(cluster, config.topic("state"))))
         self._replica = Replica(log, self._observe, lambda engine: config.settings(engine.settings))
-        self._replica.restore()
-        while not self._replica.catch_up(log.end(), seconds=1):
-            pass
+        self._catch_up()
+        if held_by_first_release(cluster, config):
+            self._wait_for_first_release()
+            self._catch_up()
         self._counted = self._replica.position
         if config.start_from and self._replica.engine:
             logger.info("%s holds a model already, so start_from is not read", log.topic)
         self._first = self._first_engine() if config.role != "scorer" and not self._replica.engine else None
-        self._group = clients.enter_context(closing(Group(cluster, config)))
+        self._group = clients.enter_context(closing(Group(cluster, config, lambda: None)))
         self._term = clients.enter_context(ExitStack())
         """The clients that serve one generation of the group."""
 
@@ -96,6 +97,20 @@ class Session:
         while self._learner and not self._learner.wind_up():
             self._cluster.pulse()
             self._work()
+
+    def _catch_up(self) -> None:
+        self._replica.restore()
+        while not self._replica.catch_up(self._replica.log.end(), seconds=1):
+            pass
+
+    def _wait_for_first_release(self) -> None:
+        """This process counts as ready meanwhile, or a rolling upgrade would never stop the others."""
+        logger.info("waiting until the processes of streamadj 0.1 have stopped")
+        self._tally.monitor.ready = True
+        while held_by_first_release(self._cluster, self._config):
+            self._cluster.pulse()
+            time.sleep(0.2)
+        self._scorer = Scorer()
 
     def _work(self) -> None:
         replica, transaction = self._replica, Transaction()
@@ -113,12 +128,10 @@ class Session:
     def _take_duties(self) -> None:
         self._term.close()
         self._committer = self._learner = None
-        (learns, shards), replica = self._group.duties, self._replica
+        (learns, shards, title), replica = self._group.duties, self._replica
         cursors: list[int] = []
-        if learns or shards:
-            duty = "learner" if learns else f"scorer-{shards.start}"
-            committer = Committer(self._cluster, self._config, duty, self._group.generation())
-            self._committer = self._term.enter_context(closing(committer))
+        committer = Committer(self._cluster, self._config, title, self._group.generation)
+        self._committer = self._term.enter_context(closing(committer))
         if learns:  # Only now, with the last learner fenced, does the journal stand still.
             self._journal_end = replica.log.end(settled=False)
         if shards:
@@ -150,7 +163,7 @@ class Session:
         arrivals, tally = self._scorer.write(transaction), self._tally
         if not (self._committer and transaction.records):
             return
-        transaction.offsets[self._group.lease] = self._replica.head.control
+        transaction.offsets[self._group.control] = self._replica.head.control
         ends = self._committer.commit(transaction)
         tally.commits += 1
         tally.predictions += len(arrivals)

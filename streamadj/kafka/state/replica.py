@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from streamadj.engine import Engine, Output
 from streamadj.errors import StreamadjError
+from streamadj.kafka.brokers.errors import BrokerError
 from streamadj.kafka.brokers.log import Log
 from streamadj.kafka.state.journal import Decoder, Entry, Head, Snapshot, latest_head
 from streamadj.kafka.state.snapshots import download
@@ -66,7 +67,7 @@ class Replica:
             if self.offset > before:
                 moved = time.monotonic()
             elif time.monotonic() - moved > self.log.cluster.patience:
-                raise TimeoutError(f"{self.log.topic} gives nothing at offset {self.offset}")
+                raise BrokerError(f"{self.log.topic} gives nothing at offset {self.offset}")
         return self.offset >= end
 
     def apply(self, entry: Entry, engine: Engine | None = None) -> Output | None:

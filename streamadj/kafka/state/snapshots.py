@@ -6,8 +6,9 @@ from contextlib import closing
 
 from streamadj.engine import Engine
 from streamadj.errors import StreamadjError
-from streamadj.kafka.brokers.cluster import Cluster, in_background
+from streamadj.kafka.brokers.cluster import Cluster
 from streamadj.kafka.brokers.log import Log
+from streamadj.kafka.brokers.threads import in_background
 from streamadj.kafka.state.journal import CHUNK_BYTES, Chunk, Decoder, Snapshot, encode
 
 CHUNKS_PER_COMMIT = 8

@@ -1,0 +1,96 @@
+"""confluent-kafka's clients, with safe settings."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import confluent_kafka
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
+
+from streamadj.errors import StreamadjError
+from streamadj.kafka.brokers.confluent.admin import ConfluentAdmin
+from streamadj.kafka.brokers.confluent.consumer import ConfluentConsumer, ConfluentMembership
+from streamadj.kafka.brokers.confluent.login import security, wait_for_login
+from streamadj.kafka.brokers.confluent.producer import ConfluentProducer
+from streamadj.kafka.brokers.interface import Admin, Consumer, Membership, Producer
+from streamadj.kafka.config import Config, Connection
+
+CONSUMER = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "auto.offset.reset": "error",
+    "isolation.level": "read_committed",
+    "check.crcs": True,
+    "fetch.wait.max.ms": 100,
+    "fetch.error.backoff.ms": 100,
+    "fetch.queue.backoff.ms": 5,  # By default a full queue stops fetching for a second.
+    "queued.max.messages.kbytes": 16 << 10,
+}
+PRODUCER = {
+    "enable.idempotence": True,
+    "partitioner": "murmur2_random",  # As Java and kafka-python, so that a key keeps its partition.
+    "linger.ms": 20,
+    "batch.size": 1 << 19,
+    "message.max.bytes": 1 << 20,
+    "queue.buffering.max.messages": 0,  # No limit: callers flush.
+}
+
+_log = logging.getLogger("librdkafka")
+_log.addHandler(logging.NullHandler())
+
+
+class ConfluentClient:
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._timeout = connection, connection.session_timeout
+        self._milliseconds = int(self._timeout * 1000)
+        self._common = {
+            "bootstrap.servers": ",".join(connection.servers),
+            "client.id": "streamadj",
+            "allow.auto.create.topics": False,
+            "socket.timeout.ms": min(self._milliseconds, 60_000),
+            "socket.nagle.disable": True,
+            "retry.backoff.ms": 20,
+            "reconnect.backoff.max.ms": 1000,
+            "topic.metadata.refresh.interval.ms": 3 * self._milliseconds,
+            "enable.metrics.push": False,
+            "logger": _log,
+            **security(connection),
+        }
+
+    def admin(self) -> Admin:
+        errors: list[KafkaError] = []
+        admin = self._make(AdminClient, {"error_cb": errors.append})
+        wait_for_login(self._connection, admin, errors)
+        return ConfluentAdmin(admin, self._timeout)
+
+    def consumer(self) -> Consumer:
+        # It never joins the group, but librdkafka looks up the coordinator, so the user must be allowed the name.
+        group = self._connection.name if isinstance(self._connection, Config) else "streamadj"
+        return ConfluentConsumer(self._make(confluent_kafka.Consumer, CONSUMER | {"group.id": group}), self._timeout)
+
+    def producer(self, transactional_id: str | None, *, compressed: bool) -> Producer:
+        settings = PRODUCER | {"compression.type": "lz4" if compressed else "none"}
+        if transactional_id:
+            settings |= {"transactional.id": transactional_id, "transaction.timeout.ms": self._milliseconds}
+        producer = self._make(confluent_kafka.Producer, settings)
+        return ConfluentProducer(producer, self._connection, transactional=bool(transactional_id))
+
+    def membership(self, group: str, member: str, topic: str, before_rejoining: Callable[[], object]) -> Membership:
+        settings = {
+            "group.id": group,
+            "client.id": member,
+            "group.protocol": "classic",
+            "partition.assignment.strategy": "range",
+            "session.timeout.ms": self._milliseconds,
+            "max.poll.interval.ms": max(self._milliseconds, 300_000),
+            "heartbeat.interval.ms": int(self._connection.heartbeat * 1000),
+        }
+        consumer = self._make(confluent_kafka.Consumer, CONSUMER | settings)
+        return ConfluentMembership(consumer, topic, before_rejoining, self._timeout)
+
+    def _make(self, kind: Any, settings: dict[str, Any]) -> Any:
+        try:
+            return kind(self._common | settings)
+        except KafkaException as error:
+            raise StreamadjError(f"librdkafka refuses its settings: {error.args[0].str()}") from None

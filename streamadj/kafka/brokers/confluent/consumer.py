@@ -1,0 +1,141 @@
+"""`interface.Consumer` and `interface.Membership` on confluent-kafka."""
+
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
+
+from streamadj.kafka.brokers.confluent.calls import exception, translated
+from streamadj.kafka.brokers.errors import BrokerError, dropped
+from streamadj.kafka.brokers.interface import Fetched, Partition
+from streamadj.kafka.brokers.threads import within
+
+HELD_BYTES = 4 << 20
+"""librdkafka throws away all that it has fetched ahead for a partition that is paused, and fetches it again. So a pause
+first only holds records back, up to this much for each partition."""
+
+
+class ConfluentConsumer:
+    def __init__(self, consumer: Consumer, timeout: float) -> None:
+        self._consumer, self._timeout = consumer, timeout
+        self._next: dict[Partition, int] = {}
+        """The offset after the records that librdkafka has handed over."""
+        self._held: dict[Partition, Fetched] = {}
+        self._paused: set[Partition] = set()
+        self._stopped: set[Partition] = set()
+        """Those of the paused that librdkafka has been told of."""
+
+    def close(self) -> None:
+        _close(self._consumer, self._timeout)
+
+    def assign(self, starts: Mapping[Partition, int]) -> None:
+        self.pause(())
+        self._next, self._held = dict(starts), {}
+        with translated():
+            self._consumer.assign([TopicPartition(*partition, offset) for partition, offset in starts.items()])
+
+    def seek(self, partition: Partition, offset: int) -> None:
+        # librdkafka's own seek fails until fetching has begun.
+        paused = self._paused
+        self.assign({each: self.position(each) for each in self._next} | {partition: offset})
+        self.pause(paused)
+
+    def pause(self, partitions: Collection[Partition]) -> None:
+        self._paused = set(partitions)
+        if resumed := self._stopped - self._paused:
+            self._consumer.resume([TopicPartition(*partition) for partition in resumed])
+            self._stopped -= resumed
+
+    def poll(self, seconds: float, most: int = 50_000) -> list[Fetched]:
+        with translated():
+            # consume() would wait until it had them all.
+            messages = self._consumer.consume(1, 0 if self._held.keys() - self._paused else seconds)
+            if messages and most > 1 and len(self._paused) < len(self._next):
+                messages += self._consumer.consume(min(most - 1, 1_000_000), 0)
+        if error := next(filter(None, map(Message.error, messages)), None):
+            raise exception(error)
+        for fetched in self._runs(messages):
+            self._hold(fetched)
+        return [self._held.pop(partition) for partition in self._held.keys() - self._paused]
+
+    def position(self, partition: Partition) -> int:
+        if held := self._held.get(partition):
+            return held.offsets[0]
+        (own,) = self._consumer.position([TopicPartition(*partition)])  # It has passed markers, or is negative.
+        return max(self._next[partition], own.offset)
+
+    def end(self, partition: Partition) -> int | None:
+        with translated():
+            _, end = self._consumer.get_watermark_offsets(TopicPartition(*partition), cached=True)
+        return end if end >= 0 else None
+
+    def _runs(self, messages: list[Any]) -> list[Fetched]:
+        if len(self._next) == 1:
+            return [_columns(partition, messages) for partition in self._next if messages]
+        runs, start = [], 0
+        for place, run in groupby(zip(map(Message.topic, messages), map(Message.partition, messages), strict=True)):
+            stop = start + len(list(run))
+            runs.append(_columns(Partition(*place), messages[start:stop]))
+            start = stop
+        return runs
+
+    def _hold(self, fetched: Fetched) -> None:
+        partition = fetched.partition
+        self._next[partition] = fetched.offsets[-1] + 1
+        if (held := self._held.setdefault(partition, fetched)) is not fetched:
+            held.extend(fetched)
+        if partition in self._paused and sum(map(len, filter(None, held.values))) > HELD_BYTES:
+            self._consumer.pause([TopicPartition(*partition)])
+            self._stopped.add(partition)
+
+
+def _columns(partition: Partition, messages: list[Any]) -> Fetched:
+    offsets, keys, values, headers = (
+        list(map(column, messages)) for column in (Message.offset, Message.key, Message.value, Message.headers)
+    )
+    timestamps = list(map(itemgetter(1), map(Message.timestamp, messages)))
+    return Fetched(partition, offsets, timestamps, keys, values, headers)
+
+
+class ConfluentMembership:
+    def __init__(self, consumer: Consumer, topic: str, before_rejoining: Callable[[], object], timeout: float) -> None:
+        self._consumer, self._before_rejoining, self._timeout = consumer, before_rejoining, timeout
+        self._rebalances = 0
+        self._joining, self._lost = True, False
+        consumer.subscribe([topic], on_assign=self._on_assign, on_revoke=self._on_revoke, on_lost=self._on_lost)
+
+    def close(self) -> None:
+        _close(self._consumer, self._timeout)
+
+    def poll(self, seconds: float) -> int | None:
+        with translated():
+            message = self._consumer.poll(seconds)
+        if message is not None and (error := message.error()):
+            raise exception(error)
+        if self._lost:
+            raise dropped()
+        return None if self._joining else self._rebalances
+
+    def generation(self) -> object:
+        with translated():
+            return self._consumer.consumer_group_metadata()
+
+    def _on_assign(self, consumer: Consumer, partitions: object) -> None:
+        consumer.assign([])
+        self._rebalances += 1
+        self._joining = False
+
+    def _on_revoke(self, consumer: Consumer, partitions: object) -> None:
+        self._joining = True
+        self._before_rejoining()
+
+    def _on_lost(self, consumer: Consumer, partitions: object) -> None:
+        self._joining = self._lost = True
+
+
+def _close(consumer: Consumer, timeout: float) -> None:
+    with suppress(BrokerError, KafkaException):
+        within(timeout, consumer.close)

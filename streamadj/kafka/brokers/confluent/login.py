@@ -1,0 +1,48 @@
+"""TLS and SASL in librdkafka's terms, and finding out why a connection failed."""
+
+from concurrent.futures import wait
+from typing import Any
+
+from confluent_kafka import KafkaError
+from confluent_kafka.admin import AdminClient
+
+from streamadj.errors import StreamadjError
+from streamadj.kafka.brokers import login
+from streamadj.kafka.config import Connection
+
+
+def security(connection: Connection) -> dict[str, Any]:
+    settings: dict[str, Any] = {"security.protocol": login.protocol(connection)}
+    if connection.tls:
+        login.tls_context(connection)  # It names a file that cannot be read, where librdkafka gives OpenSSL's codes.
+        settings["ssl.ca.location"] = connection.tls_ca or "probe"
+    if connection.tls_cert:
+        settings["ssl.certificate.location"] = connection.tls_cert
+        settings["ssl.key.location"] = connection.tls_key or connection.tls_cert
+        settings["ssl.key.password"] = login.key_password()
+    if connection.sasl_mechanism:
+        settings["sasl.mechanism"] = connection.sasl_mechanism
+        settings |= {"sasl.username": connection.sasl_username, "sasl.password": login.password()}
+    return settings
+
+
+def wait_for_login(connection: Connection, admin: AdminClient, errors: list[KafkaError]) -> None:
+    """librdkafka connects in the background for ever, and reports what goes wrong to ``errors`` as it is polled."""
+    answer = admin.describe_cluster(request_timeout=connection.session_timeout)
+    while not wait([answer], 0.02).done:
+        admin.poll(0)
+        for error in errors:
+            if refusal := _refusal(connection, error):
+                raise refusal
+    if answer.exception():
+        causes = [error.str() for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
+        raise login.unreachable(connection, causes[-1] if causes else "no answer")
+
+
+def _refusal(connection: Connection, error: KafkaError) -> StreamadjError | None:
+    text = error.str()
+    if "certificate verify failed" in text:
+        return login.untrusted(connection, text)
+    if error.code() != KafkaError._AUTHENTICATION or "Broker transport failure" in text or "imed out" in text:
+        return None
+    return login.no_such_mechanism(connection) if "mechanism handshake failed" in text else login.refused(connection)

@@ -1,0 +1,89 @@
+"""`interface.Producer` on confluent-kafka."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from confluent_kafka import KafkaError, Producer, TopicPartition
+
+from streamadj.kafka.brokers.confluent.calls import exception, translated
+from streamadj.kafka.brokers.errors import BrokerError
+from streamadj.kafka.brokers.interface import Headers, Partition, Record
+from streamadj.kafka.config import Connection
+
+_ANY_PARTITION = -1
+
+
+class _Receipts:
+    """What the brokers said of the records since the last flush."""
+
+    def __init__(self) -> None:
+        self.ends: dict[str, int] = {}
+        self.error: KafkaError | None = None
+
+    def add(self, error: KafkaError | None, message: Any) -> None:
+        if error:
+            self.error = self.error or error
+        else:
+            self.ends[message.topic()] = message.offset() + 1
+
+
+class ConfluentProducer:
+    def __init__(self, producer: Producer, connection: Connection, *, transactional: bool) -> None:
+        self._producer: Any = producer
+        self._transactional = transactional
+        self._timeout = connection.session_timeout if transactional else connection.patience
+        self._receipts = _Receipts()
+        if transactional:
+            with translated():
+                producer.init_transactions(connection.patience)
+
+    def close(self) -> None:
+        if self._producer is not None:
+            self._producer.purge(blocking=False)
+            self._producer.poll(0)
+            self._producer = None  # Its own close() would wait for the brokers.
+
+    def begin(self) -> None:
+        with translated():
+            self._producer.begin_transaction()
+
+    def send(
+        self,
+        topic: str,
+        records: Sequence[Record],
+        headers: Sequence[Headers | None] | None = None,
+        partition: int | None = None,
+    ) -> None:
+        produce, receipt = self._producer.produce, self._receipts.add
+        chosen = _ANY_PARTITION if partition is None else partition
+        # A receipt costs as much as sending. librdkafka refuses to commit if any record failed, so in a transaction
+        # only the last, whose offset is wanted, gets one.
+        unwatched = len(records) - 1 if self._transactional and not headers else 0
+        with translated():
+            for key, value in records[:unwatched]:
+                produce(topic, value, key, chosen)
+            for row in range(max(0, unwatched), len(records)):
+                key, value = records[row]
+                produce(topic, value, key, chosen, receipt, headers=list(headers[row] or ()) if headers else None)
+
+    def flush(self) -> dict[str, int]:
+        with translated():
+            unsent = self._producer.flush(self._timeout)
+        receipts, self._receipts = self._receipts, _Receipts()
+        if receipts.error:
+            if self._transactional:  # This names the first failure, of which the receipt may show only the effect.
+                with translated():
+                    self._producer.commit_transaction(self._timeout)
+            raise exception(receipts.error)
+        if unsent:
+            raise BrokerError(f"the brokers did not take {unsent:,} records within {self._timeout:g} s")
+        return receipts.ends
+
+    def commit(self, offsets: Mapping[Partition, int] | None = None, generation: object = None) -> dict[str, int]:
+        ends = self.flush()
+        with translated():
+            if offsets:
+                own = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
+                self._producer.send_offsets_to_transaction(own, generation, self._timeout)
+            self._producer.commit_transaction(self._timeout)
+        return ends

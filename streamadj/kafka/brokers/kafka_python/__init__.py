@@ -1,0 +1,1 @@
+"""The default client library, kafka-python, behind `interface`."""

@@ -1,0 +1,98 @@
+"""kafka-python's clients, with safe settings."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.net.compat import KafkaNetClient
+
+from streamadj.kafka.brokers.interface import Admin, Consumer, Membership, Producer
+from streamadj.kafka.brokers.kafka_python.admin import PythonAdmin
+from streamadj.kafka.brokers.kafka_python.calls import release
+from streamadj.kafka.brokers.kafka_python.consumer import PythonConsumer, PythonMembership
+from streamadj.kafka.brokers.kafka_python.login import Failures, security, why_not
+from streamadj.kafka.brokers.kafka_python.producer import PythonProducer
+from streamadj.kafka.config import Connection
+
+_CONSUMER = {
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",
+    "isolation_level": "read_committed",
+    "allow_auto_create_topics": False,
+    "fetch_max_wait_ms": 100,
+    "metrics_enabled": False,
+}
+PRODUCER = {
+    "enable_idempotence": True,
+    "allow_auto_create_topics": False,
+    "linger_ms": 20,
+    "batch_size": 1 << 18,
+    "metrics_enabled": False,
+}
+
+
+class PythonClient:
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._timeout = connection, connection.session_timeout
+        self._milliseconds = int(self._timeout * 1000)
+        self._common = {
+            "bootstrap_servers": connection.servers,
+            "bootstrap_timeout_ms": self._milliseconds,
+            "request_timeout_ms": min(self._milliseconds, 60_000),  # A producer gives a record 120 s in all.
+            "retry_backoff_ms": 20,
+            "reconnect_backoff_max_ms": 1000,
+            "metadata_max_age_ms": 3 * self._milliseconds,
+            "client_id": "streamadj",
+            **security(connection),
+        }
+
+    def admin(self) -> Admin:
+        return PythonAdmin(self._connect(KafkaAdminClient), self._timeout)
+
+    def consumer(self) -> Consumer:
+        return PythonConsumer(self._connect(KafkaConsumer, **_CONSUMER), self._timeout)
+
+    def producer(self, transactional_id: str | None, *, compressed: bool) -> Producer:
+        producer = self._connect(
+            KafkaProducer,
+            **PRODUCER,
+            transactional_id=transactional_id,
+            transaction_timeout_ms=self._milliseconds,
+            max_block_ms=self._connection.patience * 1000,
+            compression_type="lz4" if compressed else None,
+        )
+        return PythonProducer(producer, self._connection, transactional=bool(transactional_id))
+
+    def membership(self, group: str, member: str, topic: str, before_rejoining: Callable[[], object]) -> Membership:
+        consumer = self._connect(
+            KafkaConsumer,
+            **_CONSUMER,
+            group_id=group,
+            client_id=member,
+            partition_assignment_strategy=[RangePartitionAssignor],
+            session_timeout_ms=self._milliseconds,
+            max_poll_interval_ms=max(self._milliseconds, 300_000),
+            heartbeat_interval_ms=int(self._connection.heartbeat * 1000),
+        )
+        return PythonMembership(consumer, topic, before_rejoining, self._timeout)
+
+    def _connect(self, kind: Any, **settings: Any) -> Any:
+        # A constructor that fails leaves its network thread running, and tells the cause only to the log.
+        networks: list[KafkaNetClient] = []
+
+        def network(**configs: Any) -> KafkaNetClient:
+            networks.append(KafkaNetClient(**configs))
+            return networks[-1]
+
+        failure, logger = Failures(), logging.getLogger("kafka.net.manager")
+        logger.addHandler(failure)
+        try:
+            return kind(**self._common | settings, kafka_client=network)
+        except errors.KafkaError as error:
+            for each in networks:
+                release(self._timeout, each.close)
+            raise why_not(self._connection, failure.cause or error) from None
+        finally:
+            logger.removeHandler(failure)

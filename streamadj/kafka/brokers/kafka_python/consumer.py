@@ -1,0 +1,96 @@
+"""`interface.Consumer` and `interface.Membership` on kafka-python."""
+
+from collections.abc import Callable, Collection, Mapping
+from operator import attrgetter
+
+from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition
+
+from streamadj.kafka.brokers.errors import dropped
+from streamadj.kafka.brokers.interface import Fetched, Partition
+from streamadj.kafka.brokers.kafka_python.calls import call, release, translated
+
+_COLUMNS = [attrgetter(name) for name in ("offset", "timestamp", "key", "value", "headers")]
+
+
+class PythonConsumer:
+    def __init__(self, consumer: KafkaConsumer, timeout: float) -> None:
+        self._consumer, self._timeout = consumer, timeout
+        self._assigned: dict[Partition, TopicPartition] = {}
+
+    def close(self) -> None:
+        release(self._timeout, self._consumer.close)
+
+    def assign(self, starts: Mapping[Partition, int]) -> None:
+        if starts.keys() != self._assigned.keys():
+            self._assigned = {partition: TopicPartition(*partition) for partition in starts}
+            self._consumer.assign(list(self._assigned.values()))
+        for partition, offset in starts.items():
+            self.seek(partition, offset)
+
+    def seek(self, partition: Partition, offset: int) -> None:
+        self._consumer.seek(self._assigned[partition], offset)
+
+    def pause(self, partitions: Collection[Partition]) -> None:
+        for partition, own in self._assigned.items():
+            (self._consumer.pause if partition in partitions else self._consumer.resume)(own)
+
+    def poll(self, seconds: float, most: int = 50_000) -> list[Fetched]:
+        with translated():
+            polled = self._consumer.poll(seconds * 1000, most)
+        return [
+            Fetched(Partition(*partition), *(list(map(column, records)) for column in _COLUMNS))
+            for partition, records in polled.items()
+            if records
+        ]
+
+    def position(self, partition: Partition) -> int:
+        with translated():
+            return int(self._consumer.position(self._assigned[partition], 0))
+
+    def end(self, partition: Partition) -> int | None:
+        end: int | None = self._consumer.highwater(self._assigned[partition])
+        return end
+
+
+class PythonMembership(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, consumer: KafkaConsumer, topic: str, before_rejoining: Callable[[], object], timeout: float):
+        self._consumer, self._before_rejoining, self._timeout = consumer, before_rejoining, timeout
+        self._rebalances = 0
+        self._joining, self._lost = True, False
+        consumer.subscribe([topic], listener=self)
+        # Metadata that arrives after the first join starts a second, which kafka-python can leave unfinished for good.
+        try:
+            call(timeout, consumer.topics)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        release(self._timeout, self._consumer.close)
+
+    def poll(self, seconds: float) -> int | None:
+        with translated():
+            # kafka-python throws away a join that ends between two polls, so a short poll would make it join twice.
+            self._consumer.poll(200 if self._joining else seconds * 1000)
+        if self._lost:
+            raise dropped()
+        return None if self._joining else self._rebalances
+
+    def generation(self) -> object:
+        return self._consumer.group_metadata()
+
+    # kafka-python calls the rest, on its network thread.
+
+    def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        for partition in assigned:
+            self._consumer.seek(partition, 0)
+            self._consumer.pause(partition)
+        self._rebalances += 1
+        self._joining = False
+
+    def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
+        self._joining = True
+        self._before_rejoining()
+
+    def on_partitions_lost(self, lost: set[TopicPartition]) -> None:
+        self._joining = self._lost = True

@@ -1,0 +1,62 @@
+"""TLS and SASL in kafka-python's terms, and finding out why a connection failed."""
+
+import logging
+from typing import Any
+
+from kafka import errors
+
+from streamadj.errors import StreamadjError
+from streamadj.kafka.brokers import login
+from streamadj.kafka.config import Connection
+
+_OUT_OF_TIME = (errors.KafkaTimeoutError, errors.RequestTimedOutError)
+
+
+class _Secret(str):
+    """kafka-python logs its settings."""
+
+    def __repr__(self) -> str:
+        return "'***'"
+
+
+class Failures(logging.Handler):
+    """Keeps the most telling of the errors that kafka-python logs."""
+
+    cause: BaseException | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for argument in record.args or ():
+            if isinstance(self.cause, errors.BrokerResponseError):
+                return
+            if isinstance(argument, BaseException) and not isinstance(argument, _OUT_OF_TIME):
+                self.cause = argument
+
+
+def _is_above_debug(record: logging.LogRecord) -> bool:
+    return record.levelno > logging.DEBUG
+
+
+def security(connection: Connection) -> dict[str, Any]:
+    context = login.tls_context(connection) if connection.tls else None
+    settings = {"security_protocol": login.protocol(connection), "ssl_context": context}
+    if not connection.sasl_mechanism:
+        return settings
+    for name in ("kafka.net.connection", "kafka.protocol.parser"):
+        logging.getLogger(name).addFilter(_is_above_debug)  # There they log every request, the login too.
+    return settings | {
+        "sasl_mechanism": connection.sasl_mechanism,
+        "sasl_plain_username": connection.sasl_username,
+        "sasl_plain_password": _Secret(login.password()),
+    }
+
+
+def why_not(connection: Connection, cause: BaseException) -> StreamadjError:
+    if isinstance(cause, errors.SaslAuthenticationFailedError):
+        return login.refused(connection)
+    if connection.sasl_mechanism and "socket disconnected" in str(cause):
+        return login.hung_up(connection)  # kafka-python drops a refusal that arrives with the end of the connection.
+    if isinstance(cause, errors.UnsupportedSaslMechanismError | errors.IllegalSaslStateError):
+        return login.no_such_mechanism(connection)
+    if "CERTIFICATE_VERIFY_FAILED" in str(cause):
+        return login.untrusted(connection, cause)
+    return login.unreachable(connection, cause)

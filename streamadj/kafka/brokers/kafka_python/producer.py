@@ -1,0 +1,69 @@
+"""`interface.Producer` on kafka-python."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
+
+from streamadj.kafka.brokers.interface import Headers, Partition, Record
+from streamadj.kafka.brokers.kafka_python.calls import call, release, translated
+from streamadj.kafka.config import Connection
+
+
+class PythonProducer:
+    def __init__(self, producer: KafkaProducer, connection: Connection, *, transactional: bool) -> None:
+        self._producer, self._timeout = producer, connection.session_timeout
+        self._flush_timeout = self._timeout if transactional else connection.patience
+        self._sent: dict[str, list[Any]] = {}
+        """The futures since the last flush, by topic."""
+        if transactional:
+            try:
+                call(connection.patience, producer.init_transactions)
+            except BaseException:
+                self.close()
+                raise
+
+    def close(self) -> None:
+        self._producer._sender.force_close()  # close() gives up before this step if records are in flight.
+        release(self._timeout, self._producer.close)
+
+    def begin(self) -> None:
+        with translated():
+            self._producer.begin_transaction()
+
+    def send(
+        self,
+        topic: str,
+        records: Sequence[Record],
+        headers: Sequence[Headers | None] | None = None,
+        partition: int | None = None,
+    ) -> None:
+        send = self._producer.send
+        # kafka-python cannot write a header that has no value.
+        rows = [[(name, data or b"") for name, data in row or ()] for row in headers or ()] or [[]] * len(records)
+        with translated():
+            self._sent.setdefault(topic, []).extend(
+                send(topic, value, key, row, partition) for (key, value), row in zip(records, rows, strict=True)
+            )
+
+    def flush(self) -> dict[str, int]:
+        sent, self._sent = self._sent, {}
+        with translated():
+            self._producer.flush(self._flush_timeout)
+            for futures in sent.values():
+                for future in futures:
+                    if not future.succeeded():
+                        future.get(0)
+        return {topic: futures[-1].value.offset + 1 for topic, futures in sent.items() if futures}
+
+    def commit(self, offsets: Mapping[Partition, int] | None = None, generation: object = None) -> dict[str, int]:
+        ends = self.flush()  # kafka-python would commit without the records that did not arrive.
+
+        def finish() -> None:
+            if offsets:
+                own = {TopicPartition(*partition): OffsetAndMetadata(offset) for partition, offset in offsets.items()}
+                self._producer.send_offsets_to_transaction(own, generation)
+            self._producer.commit_transaction()
+
+        call(self._timeout, finish)
+        return ends

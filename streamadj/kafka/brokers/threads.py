@@ -1,0 +1,32 @@
+"""Work on another thread, with or without a deadline."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+from streamadj.kafka.brokers.errors import BrokerError
+
+T = TypeVar("T")
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Start work on a thread that cannot keep the process alive."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def within(seconds: float, work: Callable[[], T]) -> T:
+    """The result of a call to the brokers that has no deadline of its own."""
+    future = in_background(work)
+    if not wait([future], seconds).done:
+        raise BrokerError(f"the brokers did not answer within {seconds:g} s")
+    return future.result()
