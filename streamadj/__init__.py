@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from streamadj.classifier import Classifier
+    from streamadj.classifier.batch import BatchClassifier
     from streamadj.engine import Engine
     from streamadj.errors import StreamadjError
     from streamadj.settings import Settings
     from streamadj.wrapper import Backdoor
 
 __version__ = "0.1.0"
-__all__ = ["Backdoor", "Classifier", "Engine", "Settings", "StreamadjError"]
+__all__ = ["Backdoor", "BatchClassifier", "Classifier", "Engine", "Settings", "StreamadjError"]
 
 _HOMES = {
     "Backdoor": "wrapper",
+    "BatchClassifier": "classifier.batch",
     "Classifier": "classifier",
     "Engine": "engine",
     "Settings": "settings",

@@ -1,4 +1,4 @@
-"""The engine as a river classifier."""
+"""The engine as a river classifier, and in `batch` as one of scikit-learn."""
 
 from streamadj.classifier.estimator import Classifier
 

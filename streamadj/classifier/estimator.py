@@ -3,19 +3,30 @@
 import inspect
 import numbers
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, Self
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 from river import base
 
-from streamadj.classifier.columns import listed, pandas_of
+from streamadj.classifier.columns import confounder_rows, listed, pandas_of
+from streamadj.classifier.messages import are_texts, messages, row_name
 from streamadj.classifier.stepper import Stepper
+from streamadj.errors import StreamadjError
+from streamadj.records.missing import is_missing
 from streamadj.settings import Estimator, Settings, Strategy
 from streamadj.status import Status
 
 Message = str | Mapping[Any, Any]
 _DEFAULT = Settings()
+
+
+class Word(NamedTuple):
+    """What a word, or a pair of words, adds to each class's log-odds, without and with adjustment."""
+
+    word: str
+    plain: dict[Any, float]
+    adjusted: dict[Any, float]
 
 
 class Classifier(base.MiniBatchClassifier):
@@ -84,20 +95,20 @@ class Classifier(base.MiniBatchClassifier):
 
     def learn_many(self, X: Any, y: Any, z: Any = None, w: Any = 1.0) -> None:
         """`learn_one` for each message in turn. z is a column or a table, and w a number or a column."""
-        xs = listed("X", X)
-        ys = listed("y", y, len(xs))
-        zs = [None] * len(xs) if z is None else listed("z", z, len(xs))
+        xs = messages(X)
+        ys, zs = listed("y", y, len(xs)), confounder_rows(z, self.confounders, len(xs))
         ws: list[Any] = [w] * len(xs) if isinstance(w, numbers.Real) else listed("w", w, len(xs))
-        if _are_texts(xs) and set(ws) == {1} and self._engine.takes_batches:
+        for row, label in enumerate(ys):
+            if ws[row] and isinstance(label, Hashable) and is_missing(label):
+                raise StreamadjError(f"y has no label in {row_name(X, row)}; give such messages to observe_many")
+        if are_texts(xs) and set(ws) == {1} and self._engine.takes_batches:
             self._engine.learn_texts(xs, ys, zs)
         else:
-            for example in zip(xs, ys, zs, ws, strict=True):
-                self._engine.learn(*example)
+            _for_each(self._engine.learn, X, xs, ys, zs, ws)
 
     def observe_many(self, X: Any) -> None:
         """`observe_one` for each message in turn."""
-        for x in listed("X", X):
-            self._engine.observe(x)
+        _for_each(self._engine.observe, X, messages(X))
 
     def predict_proba_many(self, X: Any, z: Any = None) -> Any:
         """A data frame with a column for each class if X is from pandas, and otherwise a list of dicts."""
@@ -110,8 +121,18 @@ class Classifier(base.MiniBatchClassifier):
         return pandas.Series(labels, index=X.index) if pandas else labels
 
     def _predict_each(self, X: Any) -> list[dict[Any, float]]:
-        xs = listed("X", X)
-        return self._engine.predict_texts(xs) if _are_texts(xs) else [self._engine.predict(x) for x in xs]
+        xs = messages(X)
+        return self._engine.predict_texts(xs) if are_texts(xs) else _for_each(self._engine.predict, X, xs)
+
+    def explain(self, text: str) -> list[Word]:
+        """What each word and pair of the text adds to the classes' log-odds. Nothing changes."""
+        if not isinstance(text, str):
+            raise StreamadjError(f"explain takes a text, not a {type(text).__name__}")
+        classes = list(self._engine.predict(text))
+        return [
+            Word(word, *(dict(zip(classes, weights.tolist(), strict=True)) for weights in (plain, adjusted)))
+            for word, plain, adjusted in self._engine.explain(text)
+        ]
 
     def status(self) -> Status:
         """Counts, scores beside the plain model's, each confounder's r and v, and the recent shifts and re-tunes."""
@@ -143,8 +164,15 @@ def _plain(parameter: Any) -> Any:
     return parameter.tolist() if hasattr(parameter, "tolist") else repr(parameter)
 
 
-def _are_texts(xs: list[Any]) -> bool:
-    return set(map(type, xs)) == {str}
+def _for_each(method: Callable[..., Any], X: Any, *columns: Iterable[Any]) -> list[Any]:
+    """Call a method for one message on each row of the columns. An error names its row of X."""
+    results: list[Any] = []
+    try:
+        for arguments in zip(*columns, strict=True):
+            results.append(method(*arguments))
+    except StreamadjError as error:
+        raise StreamadjError(f"{row_name(X, len(results))}: {error}") from None
+    return results
 
 
 def _likeliest(proba: dict[Any, float]) -> Any:

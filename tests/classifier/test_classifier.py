@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from scipy import sparse
 
 from streamadj import Classifier, Engine, Settings, StreamadjError
 from streamadj.limits import MAX_CLASSES, MAX_TEXT_BYTES, MAX_WEIGHT
@@ -140,6 +141,49 @@ def test_batches_of_each_kind():
 
 
 @pytest.mark.parametrize(
+    "form",
+    [
+        np.asarray,
+        np.ndarray.tolist,
+        pd.DataFrame,
+        sparse.csr_matrix,
+        sparse.coo_array,
+        lambda matrix: pa.table({str(name): column for name, column in enumerate(matrix.T)}),
+        lambda matrix: pa.table({"embedding": matrix.tolist()}),
+        lambda matrix: pd.Series(list(matrix)),
+    ],
+)
+def test_a_matrix_in_any_form_gives_what_dicts_give(form):
+    matrix = np.random.default_rng(0).normal(size=(200, 5)).clip(0)
+    dicts, labels, one, many = [dict(enumerate(row)) for row in matrix], matrix[:, 0] > 0, small(), small()
+    for x, y in zip(dicts, labels, strict=True):
+        one.learn_one(x, y)
+    one.observe_many(dicts[:9])
+    many.learn_many(form(matrix), labels)
+    many.observe_many(form(matrix[:9]))
+    expected = pd.DataFrame([one.predict_proba_one(x) for x in dicts])
+    assert pd.DataFrame(many.predict_proba_many(form(matrix))).equals(expected)
+
+
+def test_tables_of_texts_and_of_confounders():
+    texts, model = 20 * ["up", "down"], small(["side", "site"])
+    model.learn_many(pa.table({"text": texts}), 20 * [1, 0], pa.table({"side": texts}))
+    model.learn_many(pd.DataFrame({"text": texts}), 20 * [1, 0], np.array(40 * [["up", "blog"]]))
+    assert [set(each.shares) for each in model.status().confounders] == [{"up", "down"}, {"blog"}]
+    assert model.predict_many({"text": ["down", "up"]}) == [0, 1]
+
+
+def test_explain_gives_each_word_by_class():
+    model = small()
+    assert model.explain("up") == [("up", {}, {})]
+    model.learn_many(50 * ["going up", "going down"], 50 * [True, False])
+    words = {word.word: word for word in model.explain("Going up")}
+    assert set(words) == {"going", "up", "going up"}
+    assert words["up"].adjusted[True] > abs(words["going"].adjusted[True])
+    assert words["up"].plain[True] == pytest.approx(-words["up"].plain[False])
+
+
+@pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda model: model.learn_one("x", None), "observe_one"),
@@ -156,6 +200,14 @@ def test_batches_of_each_kind():
         (lambda model: model.observe_one("é" * MAX_TEXT_BYTES), "limit is 4,194,304"),
         (lambda model: model.learn_many(["é" * MAX_TEXT_BYTES], ["a"]), "limit is 4,194,304"),
         (lambda model: model.learn_many(["x", "y"], ["a"]), "y has 1 values for 2 messages"),
+        (lambda model: model.learn_many(["x", None], ["a", "b"]), "X has no text in row 1;"),
+        (lambda model: model.observe_many(pd.Series(["x", None], ["p", "q"])), r"no text in row 1 \(index 'q'\)"),
+        (lambda model: model.predict_many(pa.table({"text": ["x", None]})), "X has no text in row 1;"),
+        (lambda model: model.predict_many([{"f": 1}, {"f": "x"}]), "row 1: the feature 'f' is a str"),
+        (lambda model: model.learn_many(["x", "y"], ["a", None]), "y has no label in row 1;"),
+        (lambda model: model.learn_many(pd.DataFrame([[1, 2]], columns=["f", "f"]), ["a"]), "several columns"),
+        (lambda model: model.learn_many(["x"], ["a"], np.eye(1, 2)), "one column for each of the confounders"),
+        (lambda model: model.explain({"f": 1}), "takes a text"),
         (lambda model: model.learn_many("xy", ["a", "b"]), "it is one str"),
         (lambda model: model.learn_many(["x"] * 99, range(99)), f"more than {MAX_CLASSES}"),
         (lambda model: small(["a", "b"]).learn_one("x", "a", "value"), "z must be a dict"),
