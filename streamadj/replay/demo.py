@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from streamadj.engine import Engine
 from streamadj.records.columns import Columns
 from streamadj.records.parse import parse_dicts
 from streamadj.replay.parliament import CHANGE, SPEECHES_PER_DAY, generate
 from streamadj.replay.summary import describe, paragraph, table
+from streamadj.report.recorder import Recorder
 from streamadj.report.replay import write_replay_report
 from streamadj.settings import DAY, Settings
 from streamadj.status import Event
@@ -35,12 +34,10 @@ class Demo(NamedTuple):
 def run_demo(seed: int, report: Path) -> Demo:
     speeches = generate(SPEECHES, seed)
     engine = Engine(Settings(confounders=("governing",), label_delay=DELAY_DAYS * DAY, table_mb=16, window=100))
-    result = engine.process(parse_dicts(speeches, Columns(label="party", confounders=("governing",))).batch)
-    write_replay_report(report, engine, result.events, note=NOTE)
+    recorder = Recorder(engine)
+    recorder.replay(parse_dicts(speeches, Columns(label="party", confounders=("governing",))).batch)
+    write_replay_report(report, recorder, note=NOTE)
 
-    predictions = result.predictions
-    truth = np.array([predictions.classes.index(speech["party"]) for speech in speeches])
-    plain, adjusted = (proba.argmax(axis=1) == truth for proba in (predictions.plain_proba, predictions.proba))
     change, delay = round(CHANGE * SPEECHES), DELAY_DAYS * SPEECHES_PER_DAY
     spans = {
         "the 4 weeks before the change": slice(change - delay, change),
@@ -48,8 +45,9 @@ def run_demo(seed: int, report: Path) -> Demo:
         "the 4 weeks after those": slice(change + delay, change + 2 * delay),
         "the rest": slice(change + 2 * delay, None),
     }
-    periods = [Period(name, plain[span].mean(), adjusted[span].mean()) for name, span in spans.items()]
-    return Demo(speeches[change]["time"][:10], periods, result.events)
+    found = zip(spans, map(recorder.outcome().accuracies, spans.values()), strict=True)
+    periods = [Period(name, own.plain.value, own.model.value) for name, own in found if own]
+    return Demo(speeches[change]["time"][:10], periods, recorder.events)
 
 
 def _is_news(event: Event) -> bool:
@@ -73,5 +71,5 @@ def tell(demo: Demo, report: Path) -> list[str]:
         *(f"  {describe(event)}" for event in demo.events if _is_news(event)),
         "",
         f"The report, with charts, is {report}",
-        "On your own data: streamadj replay FILE --text COLUMN --label COLUMN --confounder COLUMN",
+        "On your own data: streamadj screen FILE --text COLUMN --label COLUMN",
     ]

@@ -19,6 +19,7 @@ from streamadj.status import Event
 
 if TYPE_CHECKING:
     from streamadj.engine import Engine
+    from streamadj.report.recorder import Recorder
 
 Placed = tuple[pa.RecordBatch, pa.RecordBatch]
 
@@ -67,7 +68,7 @@ def writing() -> Iterator[Callable[..., None]]:
 
 
 def replay(
-    engine: "Engine", source: Source, batches: Iterator[Placed], predictions: Output, events: Output
+    engine: "Engine | Recorder", source: Source, batches: Iterator[Placed], predictions: Output, events: Output
 ) -> Generator[tuple[int, list[Event]]]:
     """Put the batches through the engine and write what comes out. Gives the size and the events of each."""
 

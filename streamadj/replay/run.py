@@ -87,12 +87,18 @@ def run(
         from streamadj.engine import Engine  # Only now, so that a refusal of the input is quick.
 
         engine = Engine(start) if isinstance(start, Settings) else start
+        recorder = None
+        if outputs.report:
+            from streamadj.report.recorder import Recorder
+
+            recorder = Recorder(engine)
+            batches = recorder.cut(batches)
         predictions, events = (stack.enter_context(Output(path)) for path in (outputs.predictions, outputs.events))
         records, published = 0, -_PUBLISH_EVERY
         kept: list[Event] = []
-        for size, new in stack.enter_context(closing(replay(engine, source, batches, predictions, events))):
+        for size, new in stack.enter_context(closing(replay(recorder or engine, source, batches, predictions, events))):
             records += size
-            kept += (event for event in new if outputs.report or event["kind"] != "window")
+            kept += (event for event in new if event["kind"] != "window")
             if size:
                 show(records, source.total)
             if monitor and time.monotonic() - published >= _PUBLISH_EVERY:
@@ -100,10 +106,10 @@ def run(
                 monitor.ready, published = True, time.monotonic()
     if outputs.save:
         engine.save(outputs.save)
-    if outputs.report:
+    if outputs.report and recorder:
         from streamadj.report.replay import write_replay_report
 
-        write_replay_report(outputs.report, engine, kept)
+        write_replay_report(outputs.report, recorder)
     absent = {part: source.columns.sources[part] for part in source.absent if records}
     resumed = engine is start
     return Run(

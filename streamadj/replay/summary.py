@@ -44,7 +44,10 @@ def summarise(run: Run) -> list[str]:
         _events("Shifts", run.of_kind("shift"), always=bool(status.confounders)),
         _retunes(run.of_kind("retune")),
         _events("Drifts of the error rate", run.of_kind("drift")),
-        _scores("Each message scored before its label was seen", status.scores, run.settings.strategy),
+        [
+            *_scores("Each message scored before its label was seen", status.scores, run.settings.strategy),
+            *_worst_cells(run),
+        ],
         _scores("Held-out authors, never learned from", status.holdout, run.settings.strategy),
         _lately(run),
         *(_confounder(confounder, run.settings.strategy) for confounder in status.confounders),
@@ -105,6 +108,17 @@ def _scores(title: str, scores: Comparison | None, strategy: str) -> list[str]:
     return [f"{title} ({scores.model.n:,} labelled)", *table([["", *models], *rows])]
 
 
+def _worst_cells(run: Run) -> Iterator[str]:
+    """Which cells the scores' last row is of."""
+    scores, cells = run.status.scores, [(own.name, cell) for own in run.status.confounders for cell in own.cells]
+    models = {run.settings.strategy: (scores.model, "accuracy"), "plain": (scores.plain, "plain_accuracy")}
+    for model, (own, field) in models.items():
+        if worst := [(name, cell) for name, cell in cells if getattr(cell, field) == own.worst_cell_accuracy]:
+            name, cell = max(worst, key=lambda named: named[1].n)
+            accuracy = f"{_number(own.worst_cell_accuracy)} on {cell.n:,} messages"
+            yield f"  The worst cell of {model} is {cell.label} with {name}={cell.value}: {accuracy}"
+
+
 def _lately(run: Run) -> Iterator[str]:
     status = run.status
     if status.recent_accuracy is not None:
@@ -126,10 +140,6 @@ def _confounder(confounder: Confounder, strategy: str) -> Iterator[str]:
         yield f"  v is {confounder.v:g}"
     if confounder.predictability is not None:
         yield f"  The text removes {max(confounder.predictability, 0):.0%} of the uncertainty about it."
-    if confounder.cells:
-        cell = min(confounder.cells, key=lambda cell: cell.accuracy)
-        accuracy = f"accuracy {cell.accuracy:.3f} (plain {cell.plain_accuracy:.3f}) on {cell.n:,} messages"
-        yield f"  Weakest cell: {cell.label} with {cell.value}, {accuracy}"
     if confounder.worth_adjusting is False:
         yield "  Not worth adjusting for: the text says next to nothing about it."
     elif strategy == "track" and confounder.trust is not None and confounder.trust < _FALLEN_BACK:

@@ -1,18 +1,21 @@
 """What a replay found, in plain sentences."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from streamadj.report.page import percent, signed
+from streamadj.report.shifts import Outcome, move
 from streamadj.status import Confounder, Event, Selection, Status
 
 _NEGLIGIBLE = 0.003
 """A difference in accuracy that is not worth a claim."""
 
 
-def findings(status: Status, strategy: str, events: Sequence[Event]) -> list[str]:
-    """The first sentence is the main one."""
+def findings(status: Status, strategy: str, events: Sequence[Event], outcome: Outcome) -> list[str]:
+    """The first sentence is the main one: the largest shift if it made a difference, and otherwise the whole."""
     sentences = [_accuracy(status, strategy)]
+    if strategy != "plain" and (shift := _largest_shift(outcome)):
+        sentences.insert(0, shift)
     for confounder in status.confounders:
         sentences.append(" ".join(_confounder(confounder, events)))
     if status.holdout and status.holdout.model.n:
@@ -37,6 +40,33 @@ def when(event: Event) -> str:
     return f"on {time.day} {time:%B %Y}"
 
 
+def period(first: Event, last: Event) -> str:
+    """
+    >>> period({"time": "2010-05-11T09:30:00Z"}, {"time": "2010-11-02T09:30:00Z"})
+    '11 May 2010 to 2 Nov 2010'
+    """
+    if first["time"] is None or last["time"] is None:
+        return f"messages {first['messages']:,} to {last['messages']:,}"
+    start, end = (datetime.fromisoformat(place["time"]) for place in (first, last))
+    hour = " %H:%M" if end - start < timedelta(days=3) else ""
+    return " to ".join(f"{time.day} {time:%b %Y{hour}}" for time in (start, end))
+
+
+def _largest_shift(outcome: Outcome) -> str | None:
+    shift = max(outcome.shifts, key=lambda shift: shift.weight, default=None)
+    after = shift and outcome.accuracies(shift.just_after)
+    if not (shift and after) or after.gain.low <= 0 <= after.gain.high or abs(after.gain.value) < _NEGLIGIBLE:
+        return None
+    gain = after.gain.value
+    low, high = sorted(abs(100 * bound) for bound in after.gain[1:])
+    return (
+        f"After the label's tie to {shift.confounder} shifted {when(outcome.ends(shift.just_after)[0])}, the model was "
+        f"right on {percent(after.model.value)} of the next {after.messages:,} labelled messages, and a plain model on "
+        f"{percent(after.plain.value)}: a {'gain' if gain > 0 else 'loss'} of {100 * abs(gain):.1f} points "
+        f"(95% interval {low:.1f} to {high:.1f})."
+    )
+
+
 def _accuracy(status: Status, strategy: str) -> str:
     model, plain = status.scores.model, status.scores.plain
     if model.accuracy is None or plain.accuracy is None:
@@ -47,23 +77,23 @@ def _accuracy(status: Status, strategy: str) -> str:
     gain = model.accuracy - plain.accuracy
     if abs(gain) < _NEGLIGIBLE:
         return f"Adjustment made next to no difference overall: the model was {right}."
-    effect = f"Adjustment {'gained' if gain > 0 else 'cost'} {100 * abs(gain):.1f} points"
+    effect = f"Adjustment {'gained' if gain > 0 else 'cost'} {100 * abs(gain):.1f} points overall"
     return f"{effect}: the model was {right}, and a plain model on {percent(plain.accuracy)}."
 
 
 def _confounder(confounder: Confounder, events: Sequence[Event]) -> Iterator[str]:
     shifts = [event for event in events if event["kind"] == "shift" and event["confounder"] == confounder.name]
     if shifts:
-        largest = max(shifts, key=lambda event: abs(_move(event)))
+        largest = max(shifts, key=lambda event: abs(move(event)))
         label, value = largest["r_of"]
         # A shift is often reported in steps, and by both sources: it begins with the first of a run in its direction.
         start = shifts.index(largest)
-        while start and _move(shifts[start - 1]) * _move(largest) > 0:
+        while start and move(shifts[start - 1]) * move(largest) > 0:
             start -= 1
         yield (
-            f"The correlation between the label {label} and {confounder.name} = {value} "
-            f"{'shifted' if len(shifts) == 1 else 'made its largest shift'} from {signed(largest['r_before'])} to "
-            f"{signed(largest['r_after'])}, as the {largest['source']} showed {when(largest)}."
+            f"The {'alarm' if len(shifts) == 1 else 'largest alarm'} came {when(largest)}, when the "
+            f"{largest['source']} showed the correlation between the label {label} and {confounder.name} = {value} "
+            f"moving from {signed(largest['r_before'])} to {signed(largest['r_after'])}."
         )
         if (first := shifts[start])["source"] != largest["source"]:
             yield f"The {first['source']} had shown a move that way {when(first)}."
@@ -73,10 +103,6 @@ def _confounder(confounder: Confounder, events: Sequence[Event]) -> Iterator[str
         yield f"No shift was seen in the label's correlation with {confounder.name}, now {signed(confounder.r_labels)}."
     if confounder.worth_adjusting is False:
         yield f"The text says little about {confounder.name}, so it is not worth adjusting for."
-
-
-def _move(shift: Event) -> float:
-    return float((shift["r_after"] or 0) - (shift["r_before"] or 0))
 
 
 def _selection(selection: Selection) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from streamadj import __version__
+from streamadj.atomic import replacing
 from streamadj.report.downloads import Data, csv_link, file_name, svg_link
 
 MISSING = "–"
@@ -89,7 +90,8 @@ class Page:
         return templates.get_template("page.html").render(page=self, version=__version__)
 
     def write(self, path: str | Path) -> None:
-        Path(path).write_text(self.html(), encoding="utf-8", errors="replace")
+        with replacing(path) as draft:
+            draft.write_text(self.html(), encoding="utf-8", errors="replace")
 
 
 def percent(share: float | None) -> str:

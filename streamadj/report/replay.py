@@ -6,31 +6,32 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from streamadj.engine import Engine
 from streamadj.report.findings import findings, when
 from streamadj.report.page import Page, Section, Table, Tile, Value, percent, signed
+from streamadj.report.recorder import Recorder
+from streamadj.report.shift_tables import accuracy_section, words_section
 from streamadj.report.timeline import Timeline
 from streamadj.settings import Settings
 from streamadj.status import Confounder, Event, Status
 
-_WORDS = 15
 _ROWS = 24
 """Of cells, and of events."""
 
 
-def write_replay_report(path: str | Path, engine: Engine, events: Sequence[Event], note: str | None = None) -> None:
-    """Write one HTML file on an engine and the events that it gave. The note is shown under the findings."""
+def write_replay_report(path: str | Path, recorder: Recorder, note: str | None = None) -> None:
+    """Write one HTML file on a replay. The note is shown under the findings."""
+    engine, events, outcome = recorder.engine, recorder.events, recorder.outcome()
     status, strategy = engine.status(), engine.settings.strategy
-    sections = [*_along_the_stream(status, strategy, Timeline(events))]
+    sections = [*_along_the_stream(status, strategy, Timeline(events)), *accuracy_section(outcome, strategy)]
     if cells := [_cells(confounder, strategy) for confounder in status.confounders if confounder.cells]:
         text = "A confounded model does well where label and confounder agree as they used to, and badly elsewhere."
         sections.append(Section("Accuracy in each cell", text, cells))
     if strategy != "plain" and status.confounders:
-        sections += _words(engine)
+        sections += words_section(recorder.words())
     Page(
         title=_title(status),
         subtitle=f"replay of {status.counts.messages:,} messages",
-        findings=findings(status, strategy, events),
+        findings=findings(status, strategy, events, outcome),
         note=note,
         tiles=_tiles(status, strategy),
         sections=[*sections, *_log(events)],
@@ -91,25 +92,6 @@ def _cells(confounder: Confounder, strategy: str) -> Table:
     if strategy == "plain":
         columns, rows = [*columns[:3], "Accuracy"], [row[:4] for row in rows]
     return Table(columns, rows, names=2, caption=caption)
-
-
-def _words(engine: Engine) -> list[Section]:
-    if len(engine.classes) < 2 or not (words := engine.word_weights()):
-        return []
-    changed = sorted(words, key=lambda word: -np.max(word.plain - word.adjusted))[:_WORDS]
-    losers = [int(np.argmax(word.plain - word.adjusted)) for word in changed]
-    weights = np.array([(word.plain[own], word.adjusted[own]) for word, own in zip(changed, losers, strict=True)])
-    reach = np.abs(weights).max() or 1
-    rows: list[list[str | Value]] = [
-        [word.word, engine.classes[own], *(Value(signed(weight), bar=weight / reach) for weight in pair)]
-        for word, own, pair in zip(changed, losers, weights, strict=True)
-    ]
-    text = (
-        f"Of {len(words):,} frequent words, at the end of the stream. Each weight is in log-odds, toward the class "
-        "that adjustment took it away from. The command “streamadj explain” shows the same for any text."
-    )
-    table = Table(["Word", "Toward", "Plain weight", "Adjusted weight"], rows, names=2)
-    return [Section("The words that adjustment changed most", text, [table])]
 
 
 def _log(events: Sequence[Event]) -> list[Section]:

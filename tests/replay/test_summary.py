@@ -1,3 +1,6 @@
+import re
+
+
 def said(result):
     return " ".join(result.stdout.split())
 
@@ -18,3 +21,12 @@ def test_track_is_said_to_fall_back_on_text_that_it_does_not_know(cli, write, sp
 def test_the_files_that_were_written_are_named(cli):
     text = said(cli("replay in.jsonl --report page.html --save model.sadj"))
     assert text.endswith("is page.html The model is saved in model.sadj")
+
+
+def test_the_worst_cells_that_are_named_are_those_of_the_scores(cli, write, speeches):
+    """A cell of one message, which the model got wrong, is too small to count in either place."""
+    odd = speeches[-1] | {"id": "odd", "governing": "speaker", "label": "Other"}
+    write("odd.jsonl", [*speeches, odd])
+    text = said(cli("replay odd.jsonl --confounder governing"))
+    assert re.search(r"worst cell (0\S+) (0\S+)", text).groups() == tuple(re.findall(r"governing=\w+: (\S+) on", text))
+    assert "governing=speaker:" not in text

@@ -7,18 +7,19 @@ from playwright.sync_api import sync_playwright
 from streamadj.engine import Engine
 from streamadj.records.columns import Columns
 from streamadj.records.parse import parse_dicts
+from streamadj.report.recorder import Recorder
 from streamadj.settings import Settings
 
 
 @pytest.fixture(scope="session")
 def replay():
-    """Streams rows through a new engine, and gives it with its events."""
+    """Streams rows through a new engine, and gives what was recorded."""
 
     def run(rows, **settings):
         settings = Settings.parse({"confounders": ["governing"], "table_mb": 1, "window": 100, **settings})
-        engine = Engine(settings)
-        batch = parse_dicts(rows, Columns(label="party", confounders=settings.confounders)).batch
-        return engine, engine.process(batch).events
+        recorder = Recorder(Engine(settings))
+        recorder.replay(parse_dicts(rows, Columns(label="party", confounders=settings.confounders)).batch)
+        return recorder
 
     return run
 

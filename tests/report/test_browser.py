@@ -21,12 +21,15 @@ def with_markup(rows):
 
 
 def test_the_replay_report_shows_its_finding_and_charts(replay, show, tmp_path):
-    engine, events = replay(generate(6000), label_delay=14 * 86_400)
-    write_replay_report(tmp_path / "report.html", engine, events, note="Generated.")
+    recorder = replay(generate(6000), label_delay=14 * 86_400)
+    write_replay_report(tmp_path / "report.html", recorder, note="Generated.")
     page = show(tmp_path / "report.html")
 
-    scores = engine.status().scores
-    finding = page.locator(".findings p").first.inner_text()
+    scores = recorder.engine.status().scores
+    headline, finding, _ = page.locator(".findings p").all_inner_texts()
+    just_after = page.locator("tr", has_text="Just after").locator(".figure").all_inner_texts()
+    assert headline.startswith("After the label's tie to governing shifted on 31 March 2020")
+    assert all(figure.lstrip("+") in headline for figure in just_after[1:])
     assert finding.startswith("Adjustment gained")
     assert f"{scores.model.accuracy:.1%}" in finding
     assert f"{scores.plain.accuracy:.1%}" in finding
@@ -44,7 +47,7 @@ def test_the_replay_report_shows_its_finding_and_charts(replay, show, tmp_path):
 
 def test_markup_in_the_data_stays_text(replay, show, tmp_path):
     rows, confounders = with_markup(generate(2000)), ["governing", MARKUP + "z"]
-    write_replay_report(tmp_path / "replay.html", *replay(rows, confounders=confounders), note=MARKUP)
+    write_replay_report(tmp_path / "replay.html", replay(rows, confounders=confounders), note=MARKUP)
     (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
     flags = ["--label", "party", "--method", "BA", "--samples", "1", "--size", "200", "--out", str(tmp_path)]
     flags += [f"--confounder={name}" for name in confounders]

@@ -11,7 +11,7 @@ from streamadj.replay.parliament import generate
 @pytest.fixture
 def explain(replay, tmp_path):
     def run(*arguments, learned=1700):
-        replay(generate(3000)[:learned], v=10)[0].save(tmp_path / "model.sadj")
+        replay(generate(3000)[:learned], v=10).engine.save(tmp_path / "model.sadj")
         return CliRunner().invoke(main, ["explain", str(tmp_path / "model.sadj"), *arguments], catch_exceptions=False)
 
     return run

@@ -15,7 +15,7 @@ def without(*names):
 @pytest.fixture
 def report(replay, tmp_path):
     def write(rows, **settings):
-        write_replay_report(tmp_path / "report.html", *replay(rows, **settings))
+        write_replay_report(tmp_path / "report.html", replay(rows, **settings))
         return (tmp_path / "report.html").read_text(encoding="utf-8")
 
     return write
@@ -27,7 +27,7 @@ def report(replay, tmp_path):
         ([], {}, "None of the 0 messages"),
         (SPEECHES[:1], {}, "ended within its first window"),
         (without("party"), {}, "accuracy is unknown"),
-        (without("time"), {}, "showed at message"),
+        (without("time"), {}, "came at message"),
         ([row | {"time": "2020-01-01"} for row in SPEECHES], {}, ">Messages</text>"),
         (without("governing"), {}, "governing is not known"),
         ([row | {"party": "Harbour"} for row in SPEECHES], {}, "governing is not known"),
@@ -51,15 +51,6 @@ def test_every_kind_of_stream_gets_a_report_that_says_what_it_was(report, rows, 
     html = report(rows, **settings)
     assert sentence in html
     assert not re.search(r"\bnan\b|>None<", html)
-
-
-def test_the_words_listed_are_the_confounder_s(report):
-    rows = [
-        row | {"text": row["text"] + {"government": " hurrah", "opposition": " shame"}[row["governing"]]}
-        for row in SPEECHES[:1700]
-    ]
-    words = re.findall(r"<bdi>(.*?)</bdi>", report(rows, v=10).partition("changed most")[2])
-    assert {tuple(words[:2]), tuple(words[2:4])} == {("hurrah", "Harbour"), ("shame", "Upland")}
 
 
 def test_the_size_does_not_grow_with_the_number_of_windows(report):

@@ -1,0 +1,121 @@
+"""When each shift began, and how accurate the models were round it.
+
+An alarm comes some time after its shift, and one shift often raises several. Afterwards the labels tell better.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamadj.report.intervals import Accuracies, accuracies
+from streamadj.report.ledger import Array, Labelled
+from streamadj.status import Event
+
+STRETCH = 0.05
+"""The share of the labelled messages that count as just before a shift, and as just after it."""
+SHORTEST = 100
+"""Labelled messages: the least for such a stretch, and on either side of a shift."""
+LEAST_MOVE = 0.1
+"""Of r. An alarm for which the labels show less is not taken for a shift."""
+
+
+class Shift(NamedTuple):
+    """A move of r between a class and a confounder's value. The slices are rows of the labelled messages."""
+
+    confounder: str
+    r_of: tuple[str, str]
+    r_before: float
+    r_after: float
+    before: slice
+    just_after: slice
+    later: slice
+
+    @property
+    def size(self) -> float:
+        return abs(self.r_after - self.r_before)
+
+    @property
+    def weight(self) -> float:
+        """What ranks shifts: one day's burst may move r further than a lasting change, and matter less."""
+        return self.size * math.sqrt(min(rows.stop - rows.start for rows in (self.before, self.just_after)))
+
+
+class Outcome:
+    """How a replay's predictions fared. `guesses` are those of `Ledger.guesses`, for all messages."""
+
+    def __init__(self, labelled: Labelled, guesses: Array, events: Sequence[Event]) -> None:
+        self.labelled = labelled
+        self._guesses = guesses[labelled.position]
+        alarms = [event for event in events if event["kind"] == "shift"]
+        names = dict.fromkeys(alarm["confounder"] for alarm in alarms)
+        shifts = (shift for name in names for shift in _shifts(labelled, name, alarms))
+        self.shifts = sorted(shifts, key=lambda shift: shift.just_after.start)
+
+    def accuracies(self, *stretches: slice) -> Accuracies | None:
+        """Over the messages in any of the stretches that had a prediction."""
+        chosen = np.zeros(len(self.labelled), bool)
+        for stretch in stretches:
+            chosen[stretch] = True
+        chosen &= self._guesses[:, 0] >= 0
+        return accuracies(self._guesses[chosen] == self.labelled.y[chosen, None], self.labelled.author[chosen])
+
+    def ends(self, stretch: slice) -> tuple[Event, Event]:
+        """Where its first and its last message are."""
+        return self.labelled.place(stretch.start), self.labelled.place(stretch.stop - 1)
+
+
+def move(alarm: Event) -> float:
+    """How far r moved, by a `shift` event."""
+    return float((alarm["r_after"] or 0) - (alarm["r_before"] or 0))
+
+
+def correlation(n: Any, y: Any, z: Any, both: Any) -> Array:
+    """Pearson's r from counts: of messages, of those with a class, with a value, and with both. NaN if undefined."""
+    n, y, z, both = (np.asarray(count, float) for count in (n, y, z, both))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.asarray((n * both - y * z) / np.sqrt(y * (n - y) * z * (n - z)))
+
+
+def _shifts(labelled: Labelled, confounder: str, alarms: Sequence[Event]) -> list[Shift]:
+    pairs: dict[int, tuple[str, str]] = {}
+    for alarm in (alarm for alarm in alarms if alarm["confounder"] == confounder):
+        first = max(pairs, default=0)
+        last = int(np.searchsorted(labelled.position, alarm["messages"])) + SHORTEST
+        if split := _change_point(_indicators(labelled, confounder, alarm["r_of"], slice(first, last)), move(alarm)):
+            pairs[first + split] = tuple(alarm["r_of"])
+    while shifts := list(_measured(labelled, confounder, pairs)):
+        # Without the least of them, its neighbours have longer stretches, over which they are measured again.
+        if (least := min(shifts, key=lambda shift: shift.size)).size >= LEAST_MOVE:
+            break
+        del pairs[least.just_after.start]
+    return shifts
+
+
+def _measured(labelled: Labelled, confounder: str, pairs: dict[int, tuple[str, str]]) -> Iterator[Shift]:
+    """The shifts that start at the given rows."""
+    bounds, length = [0, *pairs, len(labelled)], max(SHORTEST, int(STRETCH * len(labelled)))
+    for (start, r_of), previous, following in zip(pairs.items(), bounds, bounds[2:], strict=False):
+        before, after = slice(max(start - length, previous), start), slice(start, min(start + length, following))
+        counts = [_indicators(labelled, confounder, r_of, rows).sum(axis=1) for rows in (before, after)]
+        r_before, r_after = (float(np.nan_to_num(correlation(*own))) for own in counts)
+        yield Shift(confounder, r_of, r_before, r_after, before, after, slice(after.stop, following))
+
+
+def _indicators(labelled: Labelled, confounder: str, r_of: Sequence[str], rows: slice) -> Array:
+    """What each of the rows adds to the four counts that `correlation` takes."""
+    y, z = labelled.y[rows], labelled.z[confounder][rows]
+    has_class, has_value = y == labelled.classes.code(r_of[0]), z == labelled.values[confounder].code(r_of[1])
+    return np.array([z >= 0, (z >= 0) & has_class, has_value, has_class & has_value])
+
+
+def _change_point(indicators: Array, direction: float) -> int | None:
+    """The number of rows after which r moves most clearly in the direction given, if it does so far enough."""
+    if indicators.shape[1] < 2 * SHORTEST:
+        return None
+    before = indicators.cumsum(axis=1)[:, SHORTEST - 1 : -SHORTEST]
+    after = indicators.sum(axis=1, keepdims=True) - before
+    moves = np.nan_to_num(np.sign(direction) * (correlation(*after) - correlation(*before)))
+    best = int(np.argmax(moves * np.sqrt(before[0] * after[0])))
+    return SHORTEST + best if moves[best] >= LEAST_MOVE else None
