@@ -12,6 +12,14 @@ MAX_RECORD_BYTES = 1 << 24
 """A JSON record or a row of a CSV file, with the fields that are not read."""
 MAX_NESTING = 64
 """Arrays and objects inside one another in a JSON record, the record included."""
+MAX_EXPANSION = 1100
+"""Of a compressed file over its size on disk. gzip cannot reach it."""
+MAX_WORKBOOK_EXPANSION = 100
+"""The same for a workbook, part of which is held in memory."""
+MAX_UNPACKED_GAP = 4 * MAX_RECORD_BYTES
+"""Bytes that are unpacked without a record that can be read."""
+MAX_LAYERS = 4
+"""Archives and compressions inside one another."""
 MAX_COMBINATIONS = 256
 """Of confounders' values, that back-door adjustment sums over. It leaves out the rarest."""
 MAX_REPEATS = 1000

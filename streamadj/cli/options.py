@@ -4,12 +4,16 @@ import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 import click
 
 from streamadj.errors import StreamadjError
 from streamadj.records.columns import Columns, TimeFormat
+from streamadj.records.zones import parse_zone
+
+if TYPE_CHECKING:
+    from streamadj.io.blocks import Notes
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -49,55 +53,116 @@ def group(command: Command, argument: str, build: Command, options: Mapping[str,
     return decorated
 
 
+def notes() -> "Notes":
+    """The running command's notes. Those that it has not shown and cleared go to standard error at its end."""
+    from streamadj.io.blocks import Notes
+    from streamadj.replay.terminal import echo
+
+    context = click.get_current_context()
+    if "notes" not in context.meta:
+        left = context.meta["notes"] = Notes()
+        context.call_on_close(lambda: echo([f"Note: {note}" for note in left], err=True))
+    return cast("Notes", context.meta["notes"])
+
+
 def _columns(**values: Any) -> Columns:
-    for kept in values["keep"]:
-        if kept.partition("=")[0] in _PREDICTION_FIELDS:
+    kept: dict[str, str] = {}
+    for item in values["keep"]:
+        name, column = item.partition("=")[0], item.split("=", 1)[-1]
+        if name in _PREDICTION_FIELDS:
             raise StreamadjError(
-                f"--keep {kept}: predictions have such a field; give another name, as in my_{kept}={kept}"
+                f"--keep {item}: predictions have such a field; give another name, as in my_{name}={column}"
             )
-    if values["text"] == "":
+        if kept.setdefault(name, column) != column:
+            click.echo(f"Note: --keep gives the name {name!r} twice; the last, {column!r}, is used.", err=True)
+    if "" in values["text"]:
         raise StreamadjError("--text needs the name of a column")
-    if (label := values["label"] or "label") in (values["text"], *values.get("confounders", ())):
+    if (label := values["label"] or "label") in (*values["text"], *values.get("confounders", ())):
         raise StreamadjError(f"the column {label!r} is the label, so it cannot also be the text or a confounder")
+    if len(values["text"]) == 1:
+        values["text"] = values["text"][0]
     given: dict[str, Any] = {part: name or None for part, name in values.items() if name not in (None, ())}
     return Columns(**given)
 
 
-def _source(
-    files: Sequence[str], encoding: str, separator: str | None, quotes: bool, strict: bool, **values: Any
-) -> Any:
+def _source(files: Sequence[str], **values: Any) -> Any:
     # Arrow's own allocator holds on to about 100 MB more, and is no quicker here. It is chosen when Arrow loads.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from streamadj.io import Source
 
+    reading = {name: values.pop(name) for name in _FILE_OPTIONS if name != "files"}
     optional = frozenset(part for part in ("id", "time", "author") if values[part] is None)
-    return Source(files, _columns(**values), encoding, separator, quotes, strict, optional)
+    return Source(files, _columns(**values), optional=optional, notes=notes(), **reading)
 
 
 def _column(part: str, about: str) -> Decorator:
-    return click.option(f"--{part}", metavar="COLUMN", help=f"{about}  [default: {part}]")
+    return click.option(f"--{part}", metavar="COLUMN", help=about, multiple=True, callback=_last)
 
 
-_FILE_OPTIONS: dict[str, Decorator] = {
-    "files": click.argument("files", nargs=-1, required=True, metavar="FILE..."),
+def _last(context: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> str | None:
+    if len(set(typed)) > 1:
+        click.echo(f"Note: {option.opts[0]} is given more than once; the last, {typed[-1]!r}, is used.", err=True)
+    return typed[-1] if typed else None
+
+
+def _items(context: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(item.strip() for items in typed for item in items.split(","))
+
+
+def _zones(context: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> tuple[str, ...]:
+    try:
+        for name in typed:
+            parse_zone(name)
+    except StreamadjError as error:
+        raise click.BadParameter(str(error)) from None
+    return typed
+
+
+TABLE_OPTIONS: dict[str, Decorator] = {
     "encoding": click.option("--encoding", default="utf-8", metavar="NAME", help="Such as cp1252.  [default: utf-8]"),
     "separator": click.option("--separator", metavar="CHAR", help="Of a CSV file, if not , ; | or a tab."),
     "quotes": click.option("--quotes/--no-quotes", default=True, help='Whether " encloses fields in a CSV file.'),
+    "escapes": click.option("--escapes", is_flag=True, help='A CSV file has backslash escapes, such as \\".'),
+    "column_names": click.option(
+        "--column-names", multiple=True, callback=_items, metavar="A,B,...", help="For a file that has no header."
+    ),
+    "sheet": click.option("--sheet", metavar="NAME", help="Of a workbook.  [default: the first with the columns]"),
+}
+_FILE_OPTIONS: dict[str, Decorator] = {
+    "files": click.argument("files", nargs=-1, required=True, metavar="FILE..."),
+    **TABLE_OPTIONS,
     "strict": click.option("--strict", is_flag=True, help="Stop at a bad row instead of skipping it."),
+    "since": click.option("--since", metavar="TIME", help="The first year, month, day or time to read."),
+    "until": click.option("--until", metavar="TIME", help="The last year, month, day or time to read."),
 }
 _COLUMN_OPTIONS: dict[str, Decorator] = {
-    "text": _column("text", "The message's text."),
-    "label": _column("label", "Its class."),
+    "text": click.option(
+        "--text",
+        multiple=True,
+        metavar="COLUMN",
+        help="The message's text; repeat to join several. Any COLUMN may be a path, as in post.body.  [default: text]",
+    ),
+    "label": _column("label", "Its class.  [default: label]"),
     "confounders": click.option("--confounder", "confounders", multiple=True, metavar="COLUMN", help="Repeatable."),
-    "id": _column("id", "Joins a late label to its message; '' for running numbers."),
-    "time": _column("time", "When the record came; '' for none."),
-    "author": _column("author", "Who wrote the message."),
-    "audited": click.option("--audited", metavar="COLUMN", help="True where labelling was decided at random."),
+    "id": _column("id", "Joins a late label to its message; '' for running numbers.  [default: id]"),
+    "time": _column("time", "When the record came; '' for none.  [default: time]"),
+    "author": _column("author", "Who wrote the message.  [default: author]"),
+    "audited": _column("audited", "True where labelling was decided at random."),
     "keep": click.option("--keep", multiple=True, metavar="[NAME=]COLUMN", help="Copy to the predictions. Repeatable."),
     "time_format": click.option(
         "--time-format",
         type=click.Choice(get_args(TimeFormat)),
         metavar="FORMAT",
         help=f"Settles ambiguous times: {', '.join(get_args(TimeFormat)[1:])}.",
+    ),
+    "time_zone": click.option(
+        "--time-zone",
+        multiple=True,
+        callback=_zones,
+        metavar="ZONE",
+        help="Of times that have none or name it by letters, such as Europe/Paris or UTC-7.  [default: UTC]",
+    ),
+    "missing": click.option(
+        "--missing", multiple=True, callback=_items, metavar="WORD", help="Stands for no value, as NA may. Repeatable."
     ),
 }

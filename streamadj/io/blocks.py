@@ -1,21 +1,20 @@
 """What the reader of each format is given, and what it gives back."""
 
 import codecs
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from streamadj.errors import StreamadjError
-from streamadj.records.columns import spellings
+from streamadj.records.fields import Values
 from streamadj.records.timestamps import Integers
 
 BLOCK_BYTES = 1 << 22
 """Large enough to hide the cost of a call, small enough that a few blocks in flight take little memory."""
 BLOCK_ROWS = 1 << 15
+MOST_NAMES = 1000
+"""Of a file's columns, that are remembered."""
 OTHER_ENCODING = "name its encoding with --encoding, such as cp1252 or utf-16"
-OTHER_MEANING = "A column called id, time or author that means something else is ignored with, say, --time ''"
 
 _NAMES_SHOWN = 100
 
@@ -24,8 +23,8 @@ class Block(NamedTuple):
     """Consecutive rows of one file."""
 
     names: Sequence[str]
-    """All the columns that the rows have."""
-    cells: dict[str, pa.Array]
+    """The columns that the rows have, nested ones by their paths."""
+    values: dict[str, Values]
     """Those of the wanted columns that are there."""
     places: Integers
     """The line on which each row starts, or its number in a format without lines."""
@@ -38,11 +37,24 @@ class Block(NamedTuple):
 
 @dataclass
 class Dialect:
-    """How a text file is written."""
+    """How a file is written.
+
+    Parameters
+    ----------
+    escapes
+        Whether a backslash in a CSV file escapes the character after it.
+    names
+        The columns of a CSV file or a sheet that has no header.
+    sheet
+        Of a workbook. By default, the first that has the wanted columns.
+    """
 
     encoding: str = "utf-8"
     separator: str | None = None
     quotes: bool = True
+    escapes: bool = False
+    names: Sequence[str] = ()
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -59,18 +71,33 @@ class Dialect:
         return "utf-8-sig" if self.encoding == "utf-8" else self.encoding
 
 
-def positions(wanted: Mapping[str, str], names: Sequence[str]) -> dict[str, int]:
-    """Where each wanted column is in a header, if it is there."""
-    found = {}
-    for part, name in wanted.items():
-        matches = [other for other in names if other == name] or spellings(name, names)
-        if len(matches) > 1:
-            raise StreamadjError(f"several columns could be {name!r}: {listed(matches)}; rename all but one")
-        if matches:
-            found[part] = names.index(matches[0])
-    return found
+class Notes(list[str]):
+    """What the user should know of the input, though it is no error."""
+
+    def add(self, note: str) -> None:
+        if note not in self:
+            self.append(note)
 
 
-def listed(names: Iterable[str]) -> str:
-    shown = [repr(name[:60]) for name in names if name]
-    return ", ".join(shown[:_NAMES_SHOWN]) + (", ..." if len(shown) > _NAMES_SHOWN else "")
+@dataclass
+class Request:
+    """What is to be read.
+
+    Parameters
+    ----------
+    wanted
+        Names or paths of columns, under the keys that they get in a block.
+    optional
+        The keys of those that the input may lack.
+    """
+
+    wanted: Mapping[str, str]
+    optional: Collection[str] = ()
+    dialect: Dialect = field(default_factory=Dialect)
+    notes: Notes = field(default_factory=Notes)
+
+
+def listed(names: Iterable[str], longest: int = 60) -> str:
+    shown = [repr(name[:longest]) for name in names if name]
+    more = f" and {len(shown) - _NAMES_SHOWN:,} more" if len(shown) > _NAMES_SHOWN else ""
+    return ", ".join(shown[:_NAMES_SHOWN]) + more

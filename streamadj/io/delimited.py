@@ -6,7 +6,7 @@ the rows after it without a word. Any other stretch is read row by row, which fi
 
 import csv
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
@@ -15,26 +15,27 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from streamadj.errors import StreamadjError
-from streamadj.io.blocks import BLOCK_ROWS, Block, Dialect, positions
-from streamadj.io.lines import STRAY_QUOTE, Lines
+from streamadj.io.blocks import BLOCK_ROWS, Block, Request
+from streamadj.io.heading import TOP_ROWS, Fit, fit, note_rows_above, positions, width_of
+from streamadj.io.lines import Lines
+from streamadj.io.syntax import Syntax
 from streamadj.limits import MAX_RECORD_BYTES
 from streamadj.records.check import trimmed
-from streamadj.records.columns import fold
-from streamadj.records.parse import TOO_LARGE
 from streamadj.records.timestamps import Integers, Mask, mask
 
 _SEPARATORS = ",\t;|"
 _MANY_COLUMNS = 1000
 """Past this, Arrow's buffers for each column take more memory than the rows do."""
-_HEADER_LINES = 50
 _HEADER_BYTES = 1 << 20
 
 
-def read_delimited(stream: IO[bytes], wanted: Mapping[str, str], dialect: Dialect) -> Iterator[Block]:
+def read_delimited(stream: IO[bytes], file: str, request: Request) -> Iterator[Block]:
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
-    lines = Lines(stream, dialect.encoding)
-    names, separator = _find_header(lines, wanted, dialect)
-    table = _Table(names, separator, dialect.quotes, positions(wanted, names))
+    dialect = request.dialect
+    lines = Lines(stream, dialect.encoding, dialect.escapes)
+    syntaxes = [Syntax(separator, dialect.quotes, dialect.escapes) for separator in dialect.separator or _SEPARATORS]
+    names, syntax = _given(lines, syntaxes, request) if dialect.names else _header(lines, syntaxes, file, request)
+    table = _Table(names, syntax, positions(names, request))
     yield table.block([], [], {})
     for data, count in iter(lines.stretch, (b"", 0)):
         if block := table.well_formed(data, lines.number + 1, count):
@@ -46,64 +47,54 @@ def read_delimited(stream: IO[bytes], wanted: Mapping[str, str], dialect: Dialec
                 yield table.row_by_row(lines, last)
 
 
-def _find_header(lines: Lines, wanted: Mapping[str, str], dialect: Dialect) -> tuple[list[str], str]:
-    """The first of the top lines to name the most wanted columns, and the separator with which it does."""
-    names, best = set(map(fold, wanted.values())), (0, 0)
-    header, separator = [""], ","
-    below: list[str] = []
-    while lines.number < _HEADER_LINES and sum(map(len, below)) < _HEADER_BYTES and (line := lines.take()) is not None:
-        below.append(line)
-        if len(line) > _HEADER_BYTES:
-            if not any(best):
-                raise StreamadjError(f"line {lines.number} is too long for a header; the limit is {_HEADER_BYTES:,}")
+def _header(lines: Lines, syntaxes: list[Syntax], file: str, request: Request) -> tuple[list[str], Syntax]:
+    """Take the lines up to the header. Gives its names, and the syntax in which it has the most wanted ones."""
+    best, names, syntax, above = Fit(False, 0, 0), [""], syntaxes[0], 0
+    top: list[str] = []
+    while not best.certain and len(top) < TOP_ROWS and sum(map(len, top)) < _HEADER_BYTES:
+        if (line := lines.take()) is None:
             break
-        words = set(re.findall(r"\w+", line.casefold())) if lines.number == 1 else set()
-        for candidate in dialect.separator or _SEPARATORS:
-            fields = [field.strip() for field in _fields(line, candidate, dialect.quotes)]
-            named = len(names.intersection(map(fold, set(fields))))
-            # Failing any wanted name, the error should list a line that is more like a header than a title.
-            score = named, 3 if len(names & words) > 1 else min(sum(map(bool, fields)), 3)
-            if score > best and (named > best[0] or not best[0]):
-                header, separator, best, below = fields, candidate, score, []
-    lines.put_back(below)
-    return header, separator
+        top.append(line)
+        if len(line) > _HEADER_BYTES and not any(best):
+            raise StreamadjError(f"line {lines.number} is too long for a header; the limit is {_HEADER_BYTES:,}")
+        if len(top) == 1 and len(syntaxes) > 1 and fit(re.findall(r"\w+", line), request).named > 1:
+            best, names = Fit(False, 0, 3), [line.strip()]  # Likely a header, if with an unusual separator.
+        for candidate in syntaxes:
+            fields = [field.strip() for field in candidate.fields(line[:_HEADER_BYTES])]
+            if (score := fit(fields, request)) > best:
+                best, names, syntax, above = score, fields, candidate, len(top) - 1
+    lines.put_back(top[above + 1 :])
+    note_rows_above(map(syntax.fields, top[:above]), names, file, request)
+    return names, syntax
 
 
-def _fields(text: str, separator: str, quotes: bool = True) -> list[str]:
-    """The fields of a row. The last ends in a newline if its quote is still open."""
-    if not quotes or '"' not in text:
-        return text.split(separator)
-    return next(csv.reader([text + "\n"], delimiter=separator, skipinitialspace=True))
-
-
-def _is_closed(fields: list[str]) -> bool:
-    return not fields[-1].endswith("\n")
+def _given(lines: Lines, syntaxes: list[Syntax], request: Request) -> tuple[list[str], Syntax]:
+    """The names that the user gave, and the syntax in which most of the top lines have as many fields."""
+    names = list(request.dialect.names)
+    top: list[str] = []
+    while len(top) < TOP_ROWS and sum(map(len, top)) < _HEADER_BYTES and (line := lines.take()) is not None:
+        top.append(line)
+    lines.put_back(top)
+    return names, max(syntaxes, key=lambda syntax: sum(len(syntax.fields(line)) == len(names) for line in top))
 
 
 class _Table:
     """Parses the rows under one header."""
 
-    def __init__(self, names: list[str], separator: str, quotes: bool, found: dict[str, int]) -> None:
-        self.names = names
-        self.width = max((i + 1 for i, name in enumerate(self.names) if name), default=1)
-        self.separator, self.quotes, self.found = separator, quotes, found
-        between = f"\\x{ord(separator):02x}"
-        field = rf'(?:"(?:[^"]|"")*"| *(?:[^ "\n{between}][^\n{between}]*)?)' if quotes else rf"[^\n{between}]*"
-        self.grammar = rf"\A(?:{field}[\n{between}])*\z"
+    def __init__(self, names: list[str], syntax: Syntax, found: dict[str, int]) -> None:
+        self.names, self.width, self.syntax, self.found = names, width_of(names), syntax, found
 
     def well_formed(self, data: bytes, first_line: int, count: int) -> Block | None:
         if len(data) > MAX_RECORD_BYTES or len(self.names) > _MANY_COLUMNS:
             return None
-        if b'"' in data and not pc.match_substring_regex(pa.scalar(data), self.grammar).as_py():
+        if not self.syntax.is_well_formed(data):
             return None
         numbers = [str(i) for i in range(len(self.names))]
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(column_names=numbers, block_size=len(data) + 1, use_threads=False),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.separator, quote_char=self.quotes and '"', ignore_empty_lines=False
-                ),
+                self.syntax.for_arrow(),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
             )
         except pa.ArrowInvalid:
@@ -126,7 +117,8 @@ class _Table:
         bad = {}
         while lines.number < last and len(rows) < BLOCK_ROWS:
             place = lines.number + 1
-            row = self._row(lines)
+            self.syntax.refuse_escapes(lines, self.width)
+            row = self.syntax.row(lines)
             if not isinstance(row, str):
                 row = list(map(str.strip, row))
                 if not any(row) or (self.width > 1 and row[: self.width] == self.names[: self.width]):
@@ -150,26 +142,6 @@ class _Table:
             if same.any():
                 same &= mask(pc.equal(pc.utf8_trim_whitespace(column), value))
         return same
-
-    def _row(self, lines: Lines) -> list[str] | str:
-        """The next row, or why there is none. A bad row takes only its first line with it."""
-        first = lines.take() or ""
-        size = len(first.encode())
-        if size > MAX_RECORD_BYTES:
-            return TOO_LARGE
-        if _is_closed(fields := _fields(first, self.separator, self.quotes)):
-            return fields
-        more = []
-        while size <= MAX_RECORD_BYTES and (line := lines.take()) is not None:
-            more.append(line)
-            size += len(line.encode()) + 1
-            _, quote, after = line.replace('""', "").partition('"')
-            if quote and after.lstrip(" ")[:1] not in (self.separator, ""):
-                break  # The quote that would close the field is in the middle of some text.
-            if quote and size <= MAX_RECORD_BYTES and _is_closed(_fields('"' + line, self.separator)):
-                return _fields("\n".join([first, *more]), self.separator)
-        lines.put_back(more)
-        return TOO_LARGE if size > MAX_RECORD_BYTES else STRAY_QUOTE
 
 
 def _line_breaks(column: pa.Array) -> Integers:

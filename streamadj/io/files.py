@@ -1,52 +1,44 @@
-"""Finding the input files, and handing each to the reader of its format."""
+"""Finding the input files, and what their names say."""
 
-import codecs
-import csv
 import glob
-import gzip
-import io
 import os
 import re
-import shutil
 import sys
-import tempfile
-import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from pathlib import Path
-
-import pyarrow as pa
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePath
+from typing import TypeVar
+from urllib.parse import unquote
 
 from streamadj.errors import StreamadjError
-from streamadj.io.ahead import ahead
-from streamadj.io.blocks import OTHER_ENCODING, Block, Dialect
-from streamadj.io.delimited import read_delimited
-from streamadj.io.jsons import read_json, read_json_lines
-from streamadj.io.parquet import read_parquet
+from streamadj.io.blocks import Notes, listed
 
 Paths = Sequence[str | os.PathLike[str]]
+AnyPath = TypeVar("AnyPath", bound=PurePath)
 
 STDIN = Path("-")
+FORMATS_READ = "CSV, TSV, JSON Lines, JSON, Parquet, Arrow or .xlsx"
 
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab"), "csv"),
     **dict.fromkeys((".jsonl", ".ndjson"), "lines"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), "arrow"),
+    **dict.fromkeys((".xlsx", ".xlsm"), "xlsx"),
     ".json": "json",
+    ".zip": "zip",
 }
-_FOREIGN = {
-    b"PK\x03\x04": "a zip archive or a workbook",
-    b"\xd0\xcf\x11\xe0": "a workbook",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
-    b"\xfd7zXZ": "compressed with xz",
-    b"BZh91AY": "compressed with bzip2",
-}
-_PIPE_BYTES = 1 << 16
+_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bzip2", ".xz": "xz"}
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_LONGEST_PATH = 300
 
 
-def find_files(paths: Paths) -> list[Path]:
-    """The files that names, globs and folders stand for: each once, in an order that is not the order of naming."""
-    files = [file for path in paths for file in _expand(os.path.expanduser(path))]
+def find_files(paths: Paths, notes: Notes | None = None) -> list[Path]:
+    """The files that names, globs and folders stand for: each once, in an order that is not the order of naming.
+
+    A folder's other files are named in the notes.
+    """
+    notes = Notes() if notes is None else notes
+    files = [file for path in paths for file in _expand(os.path.expanduser(path), notes)]
     if STDIN in files:
         if len(files) > 1:
             raise StreamadjError("standard input (-) cannot be read together with files")
@@ -59,83 +51,91 @@ def find_files(paths: Paths) -> list[Path]:
     return list(unique.values())
 
 
-def format_of(path: Path) -> str | None:
+def compression_of(path: PurePath) -> str | None:
+    """The compression that a file's name announces."""
+    return _COMPRESSIONS.get(path.suffix.lower())
+
+
+def suffix_of(path: PurePath) -> str:
+    """The suffix under that of the compression, in lower case."""
+    return (PurePath(path.stem) if compression_of(path) else path).suffix.lower()
+
+
+def format_of(path: PurePath) -> str | None:
     """The format that a file's name announces."""
-    return _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+    return _FORMATS.get(suffix_of(path))
+
+
+def is_data(path: PurePath) -> bool:
+    """Whether a folder's file of this name is read. Dumps are often named like RC_2020-01.zst, with no format."""
+    return bool(format_of(path) or (compression_of(path) and not suffix_of(path)[1:].isalpha()))
+
+
+def is_hidden(path: PurePath) -> bool:
+    """Also true of the _metadata that Spark leaves and of Excel's lock files, but not of a partition such as _day=1."""
+    return any(part.startswith((".", "~$")) or (part.startswith("_") and "=" not in part) for part in path.parts)
+
+
+def data_among(files: Iterable[AnyPath], where: str, notes: Notes) -> list[AnyPath]:
+    """Those of the files of a folder or an archive that are read, in order. The others are named in the notes."""
+    data: list[AnyPath] = []
+    others: list[AnyPath] = []
+    for file in sorted(files, key=lambda file: (is_hidden(file), _natural(file))):
+        (data if is_data(file) and not is_hidden(file) else others).append(file)
+    names = listed(map(str, others), _LONGEST_PATH)
+    if not data:
+        raise StreamadjError(f"{where} has no {FORMATS_READ} files" + (f", only {names}" if others else ""))
+    if others:
+        notes.add(f"Not read in {where}, being hidden or not named as data files: {names}.")
+    return data
+
+
+def partitions(path: PurePath) -> dict[str, str | None]:
+    """The columns that Hive's folder names give a file. A year and a month also make up a ``date``.
+
+    Examples
+    --------
+    >>> partitions(PurePath("sales/shop=north%20end/year=2024/month=3/part-0.parquet"))
+    {'shop': 'north end', 'year': '2024', 'month': '3', 'date': '2024-3-1'}
+    """
+    pairs = (folder.split("=", 1) for folder in path.parent.parts if "=" in folder[1:])
+    columns = {unquote(name): None if value == _NO_PARTITION else unquote(value) for name, value in pairs}
+    year, month, day, hour = map(columns.get, ("year", "month", "day", "hour"))
+    if year and month:
+        columns.setdefault("date", f"{year}-{month}-{day or 1}" + (f" {hour}:00" if hour else ""))
+    return columns
 
 
 def name_of(path: Path) -> str:
     return "standard input" if path == STDIN else str(path)
 
 
-def read_blocks(path: Path, wanted: Mapping[str, str], dialect: Dialect) -> Iterator[Block]:
-    """A file's rows in its own order. It is opened just once, so it may be a pipe."""
-    try:
-        yield from read_json_lines(_pipe(), wanted, dialect) if path == STDIN else _read(path, wanted, dialect)
-    except StreamadjError as error:
-        raise StreamadjError(f"{name_of(path)}: {error}") from None
-    except UnicodeError:
-        raise StreamadjError(f"{name_of(path)} is not {dialect.encoding.upper()}; {OTHER_ENCODING}") from None
-    except (pa.ArrowException, OSError, EOFError, OverflowError, zlib.error, csv.Error) as error:
-        raise StreamadjError(f"{name_of(path)} cannot be read: {' '.join(str(error).split())}") from None
-
-
-def _expand(name: str) -> list[Path]:
+def _expand(name: str, notes: Notes) -> Iterator[Path]:
     if name == "-":
-        return [STDIN]
+        yield STDIN
+        return
     matches = [name] if os.path.exists(name) else glob.glob(name, recursive=True)
     if not matches:
         raise StreamadjError(f"no such file: {name}")
-    files = [file for match in map(Path, matches) for file in (_inside(match) if match.is_dir() else [match])]
-    if not files:
-        raise StreamadjError(f"{name} has no CSV, TSV, JSON Lines, JSON or Parquet files")
-    return files
+    yield from (Path(match) for match in matches if not os.path.isdir(match))
+    inside = [(Path(match), file) for match in matches if os.path.isdir(match) for file in _inside(Path(match))]
+    if inside or all(map(os.path.isdir, matches)):
+        # Whether a file is hidden depends only on its path below the folder that was named.
+        data = set(data_among({file for _, file in inside}, name, notes))
+        yield from (folder / file for folder, file in inside if file in data)
 
 
 def _inside(folder: Path) -> Iterator[Path]:
-    """Data files at any depth, but for what is hidden and the _metadata that Spark and its kin leave."""
-    for file in folder.rglob("*"):
-        hidden = any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
-        if format_of(file) and not hidden and file.is_file():
-            yield file
+    """Paths from the folder to its files at any depth. A hidden folder or a link to a folder stands for itself."""
+    for entry in folder.iterdir():
+        name = Path(entry.name)
+        if entry.is_dir() and not entry.is_symlink() and not is_hidden(name):
+            yield from (name / file for file in _inside(entry))
+        else:
+            yield name
 
 
-def _natural(path: Path) -> tuple[list[str | int], str]:
+def _natural(path: PurePath) -> tuple[list[str | int], str]:
     """Sorts part-2 before part-10."""
     name = os.path.abspath(path)
     return [int(piece) if i % 2 else piece for i, piece in enumerate(re.split(r"([0-9]+)", name))], name
-
-
-def _read(path: Path, wanted: Mapping[str, str], dialect: Dialect) -> Iterator[Block]:
-    with ExitStack() as stack:
-        stream = stack.enter_context(path.open("rb"))
-        if packed := stream.peek().startswith(b"\x1f\x8b"):
-            stream = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=stream)))
-        start = stream.peek()
-        for magic, what in _FOREIGN.items():
-            if start.startswith(magic):
-                raise StreamadjError(f"this is {what}; give CSV, JSON or Parquet, gzipped or not")
-        form = format_of(path) or _guess(start)
-        if form == "parquet" and (packed or not path.is_file()):
-            seekable = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(stream, seekable)
-            yield from read_parquet(seekable, wanted)
-        elif form == "parquet":
-            yield from read_parquet(path, wanted)
-        elif form == "csv":
-            yield from read_delimited(stream, wanted, dialect)
-        else:
-            yield from read_json(stream, wanted, dialect, lines=form == "lines")
-
-
-def _guess(start: bytes) -> str:
-    if start.startswith(b"PAR1"):
-        return "parquet"
-    return "json" if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"[")) else "csv"
-
-
-def _pipe() -> Iterator[bytes]:
-    """All that standard input has ready each time, which is nothing while it is silent."""
-    # Unbuffered, as a thread that waits inside the buffer holds a lock that Python needs in order to exit.
-    raw = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
-    return map(b"".join, ahead(iter(lambda: raw.read(_PIPE_BYTES), b""), depth=32, abandon=True))

@@ -4,59 +4,64 @@ import codecs
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
 
 from streamadj.errors import StreamadjError
-from streamadj.io.blocks import BLOCK_BYTES, BLOCK_ROWS, OTHER_ENCODING, Block, Dialect
+from streamadj.io.blocks import BLOCK_BYTES, BLOCK_ROWS, MOST_NAMES, OTHER_ENCODING, Block, Request
 from streamadj.io.lines import pieces_of, whole_lines
 from streamadj.limits import MAX_NESTING, MAX_RECORD_BYTES
+from streamadj.records.cells import TOO_DEEP, too_deep
 from streamadj.records.check import kind_of
-from streamadj.records.parse import TOO_DEEP, TOO_LARGE, cells_of, decode, too_deep
+from streamadj.records.fields import Fields
+from streamadj.records.parse import TOO_LARGE, decode, fields_of
 
+_SAMPLE = 100
+"""The records of a block whose nested fields are listed."""
 _BETWEEN = re.compile(r"[\s,]*")
 _A_VALUE_ON_EACH_LINE = re.compile(rb"(\{[^\r\n]*\}|\[[^\r\n]*\])[ \t]*[\r\n]\s*\{")
 
 
-def read_json(stream: io.BufferedReader, wanted: Mapping[str, str], dialect: Dialect, lines: bool) -> Iterator[Block]:
+def read_json(stream: io.BufferedReader, request: Request, lines: bool) -> Iterator[Block]:
     """Either form. Many a file called .json has a record on each line, and is better read as such."""
     start = stream.peek().removeprefix(codecs.BOM_UTF8).lstrip()
     if _A_VALUE_ON_EACH_LINE.match(start) or (lines and not start.startswith(b"[")):
-        return read_json_lines(pieces_of(stream), wanted, dialect)
-    return _read_document(stream, wanted, dialect)
+        return read_json_lines(pieces_of(stream), request)
+    return _read_document(stream, request)
 
 
-def read_json_lines(pieces: Iterable[bytes], wanted: Mapping[str, str], dialect: Dialect) -> Iterator[Block]:
+def read_json_lines(pieces: Iterable[bytes], request: Request) -> Iterator[Block]:
     """The lines that each piece completes, as soon as it comes. An empty piece gives an empty block."""
     number = 1
-    for lines in whole_lines(pieces, dialect.encoding):
+    for lines in whole_lines(pieces, request.dialect.encoding):
         filled = np.flatnonzero(np.fromiter(map(len, map(bytes.lstrip, lines)), np.int64))
         bad: dict[int, str] = {}
         rows = decode([lines[i] for i in filled.tolist()], bad)
         for row, reason in bad.items():
             if kind_of(reason) == "invalid UTF-8" or b"\0" in lines[filled[row]][:2]:
                 bad[row] = f"{reason}; if the file is not UTF-8, {OTHER_ENCODING}"
-        yield _block(rows, number + filled, bad, wanted)
+        yield _block(rows, number + filled, bad, request)
         number += len(lines)
 
 
-def _read_document(stream: IO[bytes], wanted: Mapping[str, str], dialect: Dialect) -> Iterator[Block]:
+def _read_document(stream: IO[bytes], request: Request) -> Iterator[Block]:
     rows: list[Any] = []
     places: list[int] = []
     bad: dict[int, str] = {}
     size = 0
-    for value, line, source in _values(io.TextIOWrapper(stream, dialect.codec)):
+    for value, line, source in _values(io.TextIOWrapper(stream, request.dialect.codec)):
         if source.count("{") + source.count("[") > MAX_NESTING and too_deep(value):
             bad[len(rows)] = TOO_DEEP
         rows.append(value)
         places.append(line)
         size += len(source)
         if size > BLOCK_BYTES or len(rows) == BLOCK_ROWS:
-            yield _block(rows, places, bad, wanted)
+            yield _block(rows, places, bad, request)
             rows, places, bad, size = [], [], {}, 0
-    yield _block(rows, places, bad, wanted)
+    yield _block(rows, places, bad, request)
 
 
 def _values(file: IO[str]) -> Iterator[tuple[Any, int, str]]:
@@ -100,6 +105,7 @@ def _malformed(error: ValueError, text: str, at: int, line: int) -> StreamadjErr
     return StreamadjError(f"line {line}: invalid JSON: {'the file ends too early' if cut_off else cause}{hint}")
 
 
-def _block(rows: list[Any], places: Any, bad: dict[int, str], wanted: Mapping[str, str]) -> Block:
-    cells, names = cells_of(rows, wanted, bad)
-    return Block(names, cells, np.asarray(places, np.int64), bad, tabular=False)
+def _block(rows: list[Any], places: Any, bad: dict[int, str], request: Request) -> Block:
+    fields, sample = fields_of(rows, bad), Fields([row for row in rows[:_SAMPLE] if isinstance(row, dict)])
+    names = [*islice(sample.paths(), MOST_NAMES), *sorted(set(fields.names) - set(sample.names))]
+    return Block(names, fields.find_all(request.wanted), np.asarray(places, np.int64), bad, tabular=False)

@@ -1,6 +1,7 @@
 """The lines of a text file, as UTF-8, in bounded memory."""
 
 import codecs
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -13,6 +14,8 @@ from streamadj.limits import MAX_RECORD_BYTES
 STRAY_QUOTE = "stray quote: a quoted field is not closed; if quotes are just text here, give --no-quotes"
 
 _LINES_TO_CLOSE_A_QUOTE = 1000
+_ESCAPE = re.compile(rb"\\(.)")
+_LETTERS = {b"n": b" ", b"r": b" ", b"t": b" ", b"0": b" ", b"N": b""}
 
 
 def pieces_of(stream: IO[bytes], size: int = BLOCK_BYTES) -> Iterator[bytes]:
@@ -52,10 +55,11 @@ def _recoded(pieces: Iterable[bytes], encoding: str) -> Iterator[bytes]:
 class Lines:
     """Counted lines, which can be taken many at a time or singly, and put back."""
 
-    def __init__(self, stream: IO[bytes], encoding: str) -> None:
+    def __init__(self, stream: IO[bytes], encoding: str, escapes: bool = False) -> None:
         self.number = 0
         """That of the last line taken."""
         self._coming = filter(None, whole_lines(pieces_of(stream), encoding))
+        self._escapes = escapes
         self._ahead: deque[bytes] = deque()
         self._read = self._reread = 0
 
@@ -68,6 +72,10 @@ class Lines:
             return line.decode(errors="replace" if len(line) > MAX_RECORD_BYTES else "strict")
         except UnicodeDecodeError:
             raise StreamadjError(f"line {self.number} is not UTF-8; {OTHER_ENCODING}") from None
+
+    def peek(self) -> str:
+        """The next line, without taking it."""
+        return self._ahead[0].decode(errors="replace") if self._ahead or self._fill() else ""
 
     def put_back(self, lines: list[str]) -> None:
         self._ahead.extendleft(line.encode() for line in reversed(lines))
@@ -99,5 +107,10 @@ class Lines:
     def _fill(self) -> bool:
         lines: list[bytes] = next(self._coming, [])
         self._read += sum(map(len, lines)) + len(lines)
-        self._ahead.extend(lines)
+        self._ahead.extend(map(_without_letter_escapes, lines) if self._escapes else lines)
         return bool(self._ahead)
+
+
+def _without_letter_escapes(line: bytes) -> bytes:
+    r"""Databases write white space as \n or \t and no value as \N. CSV parsers would leave the bare letter."""
+    return _ESCAPE.sub(lambda escape: _LETTERS.get(escape[1], escape[0]), line)

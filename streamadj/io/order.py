@@ -1,17 +1,15 @@
 """Putting records in time order, in bounded memory."""
 
-import os
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
 
-from streamadj.errors import StreamadjError
 from streamadj.io.blocks import BLOCK_BYTES, BLOCK_ROWS
+from streamadj.io.spool import Spool
 from streamadj.records.batch import KEPT
-from streamadj.records.parse import as_json
+from streamadj.records.cells import as_json
 from streamadj.records.timestamps import NO_TIME, Integers
 
 KEY, SERIAL, FILE, PLACE = "_key", "_serial", "_file", "_place"
@@ -41,37 +39,6 @@ class Order:
         return keys
 
 
-class Spool:
-    """Batches set aside in a temporary file."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._offsets: list[int] = []
-        self._schemas: set[pa.Schema] = set()
-
-    def close(self) -> None:
-        with suppress(OSError):  # A full disk has been reported already.
-            self._file.close()
-
-    def add(self, batch: pa.RecordBatch) -> None:
-        self._offsets.append(self._file.seek(0, os.SEEK_END))
-        self._schemas.add(batch.schema)
-        try:
-            with pa.ipc.new_stream(self._file, batch.schema) as writer:
-                writer.write(batch)
-            self._file.flush()
-        except OSError as error:
-            folder = tempfile.gettempdir()
-            raise StreamadjError(f"{folder} cannot hold the records: {error}. TMPDIR names another folder") from None
-
-    def __getitem__(self, index: int) -> pa.RecordBatch:
-        self._file.seek(self._offsets[index])
-        return pa.ipc.open_stream(self._file).read_next_batch()
-
-    def __iter__(self) -> Iterator[pa.RecordBatch]:
-        return alike(map(self.__getitem__, range(len(self._offsets))), self._schemas)
-
-
 def in_time_order(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """An external merge sort by key and serial number, which counts bytes, so that long texts fit as short ones do.
 
@@ -82,7 +49,7 @@ def in_time_order(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]
         firsts = sorted(_set_aside(batches, pieces))
         left: list[pa.RecordBatch] = []
         read = 0
-        for some in _gathered((pieces[index] for _, _, index in firsts), _RUN_BYTES // 4):
+        for some in gathered((pieces[index] for _, _, index in firsts), _RUN_BYTES // 4):
             read += len(some)
             rows = _sorted(left + some)
             final = len(rows)
@@ -96,13 +63,14 @@ def in_time_order(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]
 
 def _set_aside(batches: Iterable[pa.RecordBatch], pieces: Spool) -> Iterator[tuple[int, int, int]]:
     """Spool the pieces of sorted runs. Gives the first key and serial number of each, and its index."""
-    runs = map(_sorted, _gathered(batches, _RUN_BYTES))
+    runs = map(_sorted, gathered(batches, _RUN_BYTES))
     for index, piece in enumerate(piece for run in runs for piece in _cut(run, _PIECE_BYTES)):
         pieces.add(piece)
         yield piece[KEY][0].as_py(), piece[SERIAL][0].as_py(), index
 
 
-def _gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:
+def gathered(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:
+    """The batches in lists of at least so many bytes, but for the last."""
     some, taken = [], 0
     for batch in batches:
         some.append(batch)

@@ -1,50 +1,117 @@
-"""Files to be written: checked before the run, and left as they are until it has something for them."""
+"""Files to be written: checked before the run, and replaced whole or not at all."""
 
 import os
 import stat
 import sys
 import tempfile
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
+from streamadj.atomic import replacing
 from streamadj.errors import StreamadjError
-from streamadj.io.files import STDIN, Paths, format_of
+from streamadj.io.encoders import Rows, csv_pieces, flat, in_schema, json_lines, unified, write_columnar
+from streamadj.io.files import STDIN, Paths, compression_of, format_of, is_data, suffix_of
+from streamadj.io.spool import Spool
+from streamadj.io.unpacking import COMPRESSORS
 
 STDOUT = Path("-")
 
 
-class Output:
-    """Lines for a file, for standard output (``-``), or for nowhere (None). Each write reaches the file at once."""
+def write_table(path: str | os.PathLike[str], rows: Rows) -> None:
+    """Replace a file with an Arrow table or a list of dicts, in the format that its name announces. See `Output`."""
+    with Output(Path(path)) as output:
+        output.write_rows(rows)
 
-    def __init__(self, path: Path | None) -> None:
+
+class Output:
+    """Rows for a file, for standard output (``-``), or for nowhere (None).
+
+    A name that announces CSV, TSV, Parquet or Arrow gets that, with objects spread over columns as `flat` does; any
+    other gets JSON Lines. The file is replaced when the ``with`` block ends without an error, and not otherwise.
+
+    Parameters
+    ----------
+    live
+        For an input that has no end and cannot be read again: JSON Lines replace the file at the first write, and
+        each later write is added to it at once.
+    """
+
+    def __init__(self, path: Path | None, live: bool = False) -> None:
+        if path and (format_of(path) in ("xlsx", "zip") or (_is_columnar(path) and compression_of(path))):
+            raise StreamadjError(f"{path} cannot be written in that format; name it .csv, .tsv, .parquet or .jsonl")
         self.path = path
+        self.tabular = bool(path and (format_of(path) == "csv" or _is_columnar(path)))
+        self._live = live and not self.tabular and bool(path and (path.is_file() or not path.exists()))
+        self._stack = ExitStack()
         self._file: IO[bytes] | None = None
+        # A class or a field may first appear in the last row, so a table's columns are known only at the end.
+        self._spool = self._stack.enter_context(closing(Spool())) if self.tabular else None
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, error: type[BaseException] | None, *details: Any) -> None:
         if error is None:
-            self.write(b"")
-        if self._file and self.path != STDOUT:
-            with suppress(*(OSError,) if error else ()):
-                self._file.close()
+            with self._errors(), self._stack:
+                self.finish()
+        else:
+            with suppress(OSError):
+                self._stack.__exit__(error, *details)
+
+    def write_rows(self, rows: Rows) -> None:
+        if self._spool is not None:
+            self._spool.add(flat(rows))
+        elif self.path:
+            self.write(json_lines(rows))
 
     def write(self, lines: Any) -> None:
-        if self.path is None:
+        """Write bytes that are in the file's format already."""
+        if self.path is None or (self._file and not len(lines)):
             return
-        try:
-            self._file = self._file or _open(self.path)
-            rest = memoryview(lines).cast("B")
+        with self._errors():
+            file, compress = self._opened(self.path), COMPRESSORS.get(compression_of(self.path))
+            rest = memoryview(compress(memoryview(lines)) if compress else lines).cast("B")
             while rest:  # A signal can cut a write to a pipe short.
-                rest = rest[self._file.write(rest) :]
-            self._file.flush()
+                rest = rest[file.write(rest) :]
+            file.flush()
+            if self._live and self.path != STDOUT:
+                self._stack.close()
+                self._file, self._live = self._stack.enter_context(self.path.open("ab")), False
+
+    def finish(self) -> None:
+        """Write all that is left, so that nothing remains to be done but to put the file in its place."""
+        spool, self._spool = self._spool, None
+        if self.path and spool is not None:
+            batches = in_schema(spool, schema := unified(spool.schemas))
+            if _is_columnar(self.path):
+                with self._errors():
+                    write_columnar(file := self._opened(self.path), batches, schema, format_of(self.path) == "parquet")
+                    file.flush()
+            else:
+                for piece in csv_pieces(batches, schema, "," if suffix_of(self.path) == ".csv" else "\t"):
+                    self.write(piece)
+        self.write(b"")
+
+    def _opened(self, path: Path) -> IO[bytes]:
+        if self._file is None and path == STDOUT:
+            self._file = sys.stdout.buffer
+        elif self._file is None:
+            # /dev/stdout may lead to a file that the shell holds open, which must not be swapped for another.
+            draft = path if is_stdout(path) else self._stack.enter_context(replacing(path))
+            self._file = self._stack.enter_context(draft.open("wb"))
+        return self._file
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise StreamadjError(f"{self.path} cannot be written: {error.strerror}") from None
+            name = "standard output" if self.path == STDOUT else self.path
+            raise StreamadjError(f"{name} cannot be written: {error.strerror or error}") from None
 
 
 def check_outputs(
@@ -59,7 +126,7 @@ def check_outputs(
     named
         The inputs as the user named them. A data file written into a folder among them would be read next time.
     replaced
-        The flags whose files are written whole, beside the old one, and so must be real files.
+        The flags that must name a real file, and not a pipe or a device.
     """
     taken = {_identity(path, sys.stdin): "standard input" if path == STDIN else f"the input {path}" for path in inputs}
     folders = [Path(name).resolve() for name in named if os.path.isdir(name)]
@@ -72,12 +139,12 @@ def check_outputs(
         if (identity := _identity(path, sys.stdout)) and identity in taken:
             raise StreamadjError(f"{flag} {path} would overwrite {taken[identity]}; choose another file")
         taken[identity] = f"the output of {flag}"
-        if format_of(path) and any(Path(os.path.realpath(path)).is_relative_to(folder) for folder in folders):
+        if is_data(path) and any(Path(os.path.realpath(path)).is_relative_to(folder) for folder in folders):
             raise StreamadjError(f"{flag} {path} is inside an input folder; choose a file outside it")
         if flag in replaced and (path == STDOUT or (path.exists() and not path.is_file())):
             raise StreamadjError(f"{flag} needs the name of a file, which {path} is not")
-        if path != STDOUT:
-            _check_writable(flag, path, flag in replaced)
+        if not is_stdout(path):
+            _check_writable(flag, path)
 
 
 def is_stdout(path: Path) -> bool:
@@ -88,14 +155,8 @@ def is_stdout(path: Path) -> bool:
     return False
 
 
-def _open(path: Path) -> IO[bytes]:
-    if path == STDOUT:
-        return sys.stdout.buffer
-    if path.suffix == ".gz":
-        import gzip
-
-        return gzip.open(path, "wb", compresslevel=1)  # type: ignore[return-value]
-    return path.open("wb")
+def _is_columnar(path: Path) -> bool:
+    return format_of(path) in ("parquet", "arrow")
 
 
 def _identity(path: Path, stream: IO[str]) -> tuple[int, int] | str | None:
@@ -107,11 +168,11 @@ def _identity(path: Path, stream: IO[str]) -> tuple[int, int] | str | None:
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
-def _check_writable(flag: str, path: Path, replaced: bool) -> None:
+def _check_writable(flag: str, path: Path) -> None:
     try:
         if path.is_dir() or path.is_file():
             path.open("ab").close()
-        if replaced or not path.exists():
+        if path.is_file() or not path.exists():
             tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
     except OSError as error:
         cause = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror

@@ -1,25 +1,28 @@
 """From files to the engine's batches."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
 from streamadj.errors import StreamadjError
-from streamadj.io.blocks import OTHER_MEANING, Block, Dialect
-from streamadj.io.files import STDIN, Paths, find_files, format_of, name_of, read_blocks
+from streamadj.io.blocks import Block, Dialect, Notes, Request
+from streamadj.io.containers import read_tables
+from streamadj.io.files import STDIN, Paths, compression_of, find_files, format_of
 from streamadj.io.headers import Header, require
-from streamadj.io.order import FILE, KEY, PLACE, SERIAL, Order, Spool, alike, in_time_order
-from streamadj.io.skipped import Skipped
-from streamadj.records.check import check, kind_of, trimmed
+from streamadj.io.order import FILE, KEY, PLACE, SERIAL, Order, alike, in_time_order
+from streamadj.io.skipped import Skipped, note_missing_values
+from streamadj.io.spool import Spool
+from streamadj.io.times import Period, TimeFormats
+from streamadj.records.cells import as_cells
+from streamadj.records.check import check, kind_of
 from streamadj.records.columns import Columns
 from streamadj.records.parse import parse_dicts
-from streamadj.records.timestamps import NO_TIME, parse_times, plausible_formats
+from streamadj.records.timestamps import NO_TIME, parse_times
 
 
 @dataclass
@@ -30,14 +33,22 @@ class Source:
     ----------
     paths
         Files, globs and folders, or ``-`` alone.
-    encoding, separator, quotes
-        How text files are written. The separator is found from the header unless it is given.
+    encoding, separator, quotes, escapes, column_names, sheet
+        How the files are written; see `Dialect`. The separator is found from the header unless it is given.
     strict
         Whether a bad row is an error. Otherwise it is counted in ``skipped``.
     optional
         The batch's columns that the files may lack: by default id, time and author, unless they are renamed.
     by_time
         False for file order.
+    since, until
+        The first and the last time to keep, as the user typed them.
+    learning
+        False if labels serve only to tell a late label from a bad row. A label of the wrong type is then no fault.
+    flags
+        For errors: the flag that named a column of the batch, where that is not the usual one.
+    notes
+        Gets what the user should be told, such as the files of a folder that were not read.
     """
 
     paths: Paths
@@ -48,6 +59,15 @@ class Source:
     strict: bool = False
     optional: frozenset[str] | None = None
     by_time: bool = True
+    _: KW_ONLY
+    escapes: bool = False
+    column_names: Sequence[str] = ()
+    sheet: str | None = None
+    since: str | None = None
+    until: str | None = None
+    learning: bool = True
+    flags: Mapping[str, str] = field(default_factory=dict)
+    notes: Notes = field(default_factory=Notes)
     skipped: Skipped = field(default_factory=Skipped, init=False)
     total: int | None = field(default=None, init=False)
     """About how many records there are, known from the first batch on but for standard input."""
@@ -55,12 +75,23 @@ class Source:
 
     @cached_property
     def files(self) -> list[Path]:
-        return find_files(self.paths)
+        return find_files(self.paths, self.notes)
+
+    @property
+    def piped(self) -> bool:
+        return self.files == [STDIN]
 
     @property
     def absent(self) -> list[str]:
         """The batch's columns that no file read so far has."""
         return [part for part in self.columns.sources if not any(part in header.parts for header in self._headers)]
+
+    def names(self) -> list[str]:
+        """The columns at the top of every file, nested ones by their paths. It uses up the start of a pipe."""
+        names: dict[str, None] = {}
+        for _, blocks in self._tables(self._request()):
+            names |= dict.fromkeys(next((block.names for block in blocks if block.tabular or block.names), ()))
+        return list(filter(None, names))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The engine's batches."""
@@ -79,12 +110,24 @@ class Source:
 
     def place(self, places: pa.RecordBatch, row: int) -> str:
         """Where a row comes from, such as ``a.csv, line 7``."""
-        header = self._headers[places[FILE][row].as_py()]
-        return f"{header.file}, {header.unit} {places[PLACE][row].as_py()}"
+        header: Header = self._headers[places[FILE][row].as_py()]
+        return header.place(places[PLACE][row].as_py())
+
+    def _request(self) -> Request:
+        optional = self.columns.unnamed if self.optional is None else self.optional
+        if self.since is not None or self.until is not None:
+            if not self.columns.time:
+                raise StreamadjError("--since and --until need the column of --time")
+            optional -= {"time"}
+        dialect = Dialect(self.encoding, self.separator, self.quotes, self.escapes, self.column_names, self.sheet)
+        return Request(self.columns.sources, optional, dialect, self.notes)
+
+    def _tables(self, request: Request) -> Iterator[tuple[Header, Iterator[Block]]]:
+        return ((Header(name), blocks) for path in self.files for name, blocks in read_tables(path, request))
 
     def _in_order(self) -> Iterator[pa.RecordBatch]:
         order = Order()
-        if self.files == [STDIN] or self._parquet_in_order():
+        if self.piped or self._parquet_in_order():
             yield from self._checked(order)
             return
         # Reading everything first also brings any refusal before the first prediction.
@@ -93,86 +136,82 @@ class Source:
             for batch in filter(len, self._checked(order)):
                 spool.add(batch)
                 self.total += len(batch)
-            yield from in_time_order(spool) if self.by_time and not order.sorted else spool
+            batches = alike(spool, spool.schemas)
+            yield from in_time_order(batches) if self.by_time and not order.sorted else batches
 
     def _parquet_in_order(self) -> bool:
         """Parquet lets the times be read alone, which is far quicker than setting all the records aside."""
-        if self.strict or not all(format_of(path) == "parquet" and path.is_file() for path in self.files):
+        plain = (format_of(path) == "parquet" and not compression_of(path) and path.is_file() for path in self.files)
+        if self.strict or not all(plain):
             return False
-        order, sources = Order(), self.columns.sources
-        headers = [Header(name_of(path)) for path in self.files]
-        for file, (path, header) in enumerate(zip(self.files, headers, strict=True)):
-            header.see(next(read_blocks(path, sources, Dialect())))
-            for block in read_blocks(path, {part: sources[part] for part in header.parts & {"time"}}, Dialect()):
-                header.rows += len(block.places)
-                if (times := block.cells.get("time")) is not None and len(times):
-                    order.keys(parse_times(times).micros, file)
+        request, order, headers, total = self._request(), Order(), [], 0
+        for header, blocks in self._tables(request):
+            header.see(block := next(blocks), self._cells(block, request))
+            headers.append(header)
+        if not all(header.tabular for header in headers):
+            return False
+        require(headers, request.wanted, request.optional, self.flags)
+        period = Period(self.since, self.until, self.columns)
+        only_times = replace(request, wanted={"time": self.columns.time} if self.columns.time else {})
+        for file, (_, blocks) in enumerate(self._tables(only_times)):
+            for block in blocks:
+                total += len(block.places)
+                if (times := self._cells(block, request).get("time")) is not None and len(times):
+                    period.holds(order.keys(parse_times(times, zones=self.columns.zones).micros, file))
                     # How written times are read is settled only as the records are checked.
                     if self.by_time and (times.type == pa.string() or not order.sorted):
                         return False
-        self._require(headers)
-        self.total = sum(header.rows for header in headers)
+        self.total = total - period.left_out
         return True
 
     def _checked(self, order: Order) -> Iterator[pa.RecordBatch]:
         """The valid records in file order, with what is needed to sort them and to say where they are from."""
-        dialect, columns, serial = Dialect(self.encoding, self.separator, self.quotes), self.columns, 0
+        request, formats, serial = self._request(), TimeFormats(self.columns, self.notes), 0
+        period = Period(self.since, self.until, self.columns)
         self._headers = []
-        for file, path in enumerate(self.files):
-            header = Header(name_of(path))
+        for file, (header, blocks) in enumerate(self._tables(request)):
             self._headers.append(header)
-            for block in read_blocks(path, columns.sources, dialect):
-                header.see(block)
-                if block.tabular and len(self.files) == 1 and not len(block.places):
-                    self._require([header])
-                if self.columns.time_format == "auto" and path != STDIN:
-                    columns = _settle_times(columns, block, header)
-                batch, valid = check(block.cells, len(block.places), columns, block.bad)
-                stop = min(block.bad) if self.strict and block.bad else len(valid)
-                batch = batch[:stop]
-                times = batch["time"].cast(pa.int64()).fill_null(NO_TIME) if columns.time else np.zeros(len(batch), int)
+            for block in blocks:
+                header.see(block, cells := self._cells(block, request))
+                if block.tabular and self.files == [Path(header.file)] and not len(block.places):
+                    require([header], request.wanted, request.optional, self.flags)
+                formats.see(cells.get("time"), header.file, self.piped)
+                note_missing_values(cells, self.columns, self.learning, self.notes)
+                batch, valid = check(cells, len(block.places), formats.columns, block.bad)
+                batch = batch[: min(block.bad) if self.strict and block.bad else len(batch)]
+                times = batch["time"].cast(pa.int64()).fill_null(NO_TIME) if self.columns.time else [0] * len(batch)
+                keys = order.keys(np.asarray(times, np.int64), file)
                 for name, values in (
-                    (KEY, order.keys(np.asarray(times), file)),
+                    (KEY, keys),
                     (SERIAL, serial + np.arange(len(batch))),
                     (FILE, np.full(len(batch), file)),
-                    (PLACE, block.places[valid][:stop]),
+                    (PLACE, block.places[valid][: len(batch)]),
                 ):
                     batch = batch.append_column(name, pa.array(values))
                 serial += len(batch)
-                yield batch
+                yield batch.filter(period.holds(keys)) if period.flags else batch
                 self._skip(block, header)
-        if any(header.names for header in self._headers) or not (self.skipped or self.files == [STDIN]):
-            self._require(self._headers)
-        if self.skipped and not serial:
-            place, reason = self.skipped.examples[0]
-            remedy = f". {OTHER_MEANING}" if kind_of(reason) in ("bad time", "wrong type") else ""
-            raise StreamadjError(f"no row can be used. The first is {place}: {reason}{remedy}")
+        self._conclude(request, period, serial)
+
+    def _cells(self, block: Block, request: Request) -> dict[str, pa.Array]:
+        unnamed = self.columns.unnamed.intersection(request.optional) | (set() if self.learning else {"label"})
+        return as_cells(block.values, request.wanted, block.bad, unnamed)
 
     def _skip(self, block: Block, header: Header) -> None:
         for row, reason in sorted(block.bad.items()):
-            place = f"{header.file}, {header.unit} {block.places[row]}"
             if self.strict:
-                if kind_of(reason) == "no text" and header.names and "text" not in header.parts:
-                    raise header.lacks(self.columns.text, "name the right one with --text")
-                raise StreamadjError(f"{place}: {reason}")
-            self.skipped.add(place, reason)
+                if kind_of(reason) == "no text" and header.names and not header.has_text:
+                    raise header.lacks(self.columns.texts[0], "name the right one with --text")
+                raise StreamadjError(f"{header.place(block.places[row])}: {reason}")
+            self.skipped.add(header.place(block.places[row]), reason)
 
-    def _require(self, headers: list[Header]) -> None:
-        sources = self.columns.sources
-        unnamed = {part for part in ("id", "time", "author") if sources.get(part) == part}
-        require(headers, sources, unnamed if self.optional is None else self.optional)
-
-
-def _settle_times(columns: Columns, block: Block, header: Header) -> Columns:
-    """The columns with the format of times that the first telling block shows."""
-    times = block.cells.get("time")
-    if times is None or times.type != pa.string() or times.null_count == len(times):
-        return columns
-    formats = plausible_formats(times := trimmed(times))
-    if columns.time_format in formats or not formats:
-        return columns
-    if columns.time_format == "auto" and len(formats) == 1:
-        return msgspec.structs.replace(columns, time_format=formats[0])
-    choices = " or ".join(sorted({*formats, columns.time_format} - {"auto"}))
-    example = times.drop_null()[0].as_py()[:60]
-    raise StreamadjError(f"{header.file}: times such as {example!r} are ambiguous; give --time-format {choices}")
+    def _conclude(self, request: Request, period: Period, valid: int) -> None:
+        """Raise what can be known only at the end of the input."""
+        if any(header.names for header in self._headers) or not (self.skipped or self.piped):
+            require(self._headers, request.wanted, request.optional, self.flags)
+        if self.skipped and not valid:
+            raise self.skipped.none_usable()
+        if period.left_out == valid > 0:
+            raise period.empty()
+        if period.left_out:
+            self.notes.add(f"{period.flags} left out {period.left_out:,} of {valid:,} records.")

@@ -6,10 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from streamadj.errors import StreamadjError
-from streamadj.io.blocks import Dialect
-from streamadj.io.files import Paths, find_files, name_of, read_blocks
+from streamadj.io.blocks import Dialect, Notes, Request
+from streamadj.io.containers import read_tables
+from streamadj.io.files import Paths, find_files
 from streamadj.io.headers import Header
 from streamadj.io.skipped import Skipped
+from streamadj.records.cells import as_cells
 from streamadj.records.check import trimmed
 
 
@@ -21,30 +23,35 @@ def read_columns(
     quotes: bool = True,
     optional: Sequence[str] = (),
     skipped: Skipped | None = None,
+    *,
+    escapes: bool = False,
+    column_names: Sequence[str] = (),
+    sheet: str | None = None,
+    notes: Notes | None = None,
 ) -> pa.Table:
     """Columns of any table as trimmed strings, null where blank, in file order.
 
     The ``optional`` columns are read too, and are null where a file lacks them. A row that cannot be read is an
-    error, unless there is a ``skipped`` to count it in.
+    error, unless there is a ``skipped`` to count it in. The other parameters are those of `Source`.
     """
-    dialect = Dialect(encoding, separator, quotes)
     wanted = {f"column:{name}": name for name in (*names, *optional)}
+    dialect = Dialect(encoding, separator, quotes, escapes, column_names, sheet)
+    request = Request(wanted, {f"column:{name}" for name in optional}, dialect, Notes() if notes is None else notes)
     schema = pa.schema((name, pa.string()) for name in wanted.values())
     batches = []
-    for path in find_files(paths):
-        header = Header(name_of(path))
-        for block in read_blocks(path, wanted, dialect):
-            header.see(block)
+    for file, blocks in (table for path in find_files(paths, notes) for table in read_tables(path, request)):
+        header = Header(file)
+        for block in blocks:
+            header.see(block, cells := as_cells(block.values, wanted, block.bad))
             size = len(block.places)
             valid = np.ones(size, bool)
             for row, reason in sorted(block.bad.items()):
-                place = f"{header.file}, {header.unit} {block.places[row]}"
                 if skipped is None:
-                    raise StreamadjError(f"{place}: {reason}")
-                skipped.add(place, reason)
+                    raise StreamadjError(f"{header.place(block.places[row])}: {reason}")
+                skipped.add(header.place(block.places[row]), reason)
                 valid[row] = False
-            cells = [trimmed(block.cells.get(part, pa.nulls(size, pa.string()))) for part in wanted]
-            batches.append(pa.record_batch(cells, schema=schema).filter(valid))
+            columns = [trimmed(cells.get(part, pa.nulls(size, pa.string()))) for part in wanted]
+            batches.append(pa.record_batch(columns, schema=schema).filter(valid))
         for name in names:
             if f"column:{name}" not in header.parts:
                 raise header.lacks(name)

@@ -97,7 +97,7 @@ def test_another_separator_must_be_named(source):
         ("A title\nbody;party;when\n1;2;3\n", Columns(), "no column 'text'; its columns are 'body', 'party', 'when'"),
         ("text,label,label\na,b,c\n", Columns(), "several columns could be 'label'"),
         ("", Columns(), "is empty"),
-        (b"PK\x03\x04....", Columns(), "workbook"),
+        (b"\xd0\xcf\x11\xe0....", Columns(), ".xls workbook"),
         (gzip.compress(CLEAN.encode())[:-9], Columns(), "cannot be read"),
         ("id,text,label\n1.52008E+18,a,R\n", Columns(), "no row can be used.*line 2: rounded id"),
     ],

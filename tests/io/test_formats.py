@@ -80,7 +80,7 @@ def test_an_endless_line_is_skipped(source):
         ("in.json", '{"data": [{"text": "a"}]}', "no column 'text'; its columns are 'data'"),
         ("in.jsonl", '{"body": "a", "label": "R"}', "no column 'text'; its columns are 'body', 'label'"),
         ("in.parquet", parquet({"text": ["a"]}), "no column 'label'; its columns are 'text'"),
-        ("in.parquet", parquet({"text": ["a"], "label": [["R"]]}), "'label' holds list"),
+        ("in.parquet", parquet({"text": ["a"], "label": [["R", "D"]]}), "'label' holds a list of 2"),
         ("in.parquet", parquet({"text": ["a"]})[:-5], "cannot be read"),
     ],
     ids=lambda value: str(value[:24]),

@@ -83,7 +83,7 @@ def test_a_named_pipe():
 
 @pytest.mark.parametrize("instants", [2, 50, 10**6])
 def test_a_sort_beyond_memory_is_stable(monkeypatch, instants):
-    monkeypatch.setattr("streamadj.io.parquet.BLOCK_ROWS", 500)
+    monkeypatch.setattr("streamadj.io.columnar.BLOCK_ROWS", 500)
     monkeypatch.setattr("streamadj.io.order._RUN_BYTES", 100_000)
     monkeypatch.setattr("streamadj.io.order._PIECE_BYTES", 5000)
     times = np.random.default_rng(0).integers(0, instants, 20_000)

@@ -29,7 +29,7 @@ BAD = [
     (b'"text"', "not an object"),
     (b"null", "not an object"),
     (b'{"text": 5}', "wrong type"),
-    (b'{"text": "a", "label": ["R"]}', "wrong type"),
+    (b'{"text": "a", "label": ["R", "D"]}', "wrong type"),
     (b'{"text": "a", "audited": "perhaps"}', "wrong type"),
     (b'{"text": "a", "time": "soon"}', "bad time"),
     (b'{"text": "a", "time": true}', "bad time"),

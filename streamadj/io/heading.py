@@ -1,0 +1,50 @@
+"""Finding the header among the top rows of a CSV file or a sheet."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from streamadj.io.blocks import Request
+from streamadj.records.columns import fold, is_text, spellings
+from streamadj.records.fields import the_one
+
+TOP_ROWS = 50
+"""Those among which the header is looked for."""
+
+
+class Fit(NamedTuple):
+    """How much a row looks like the header. The greater is the likelier."""
+
+    certain: bool
+    named: int
+    filled: int
+    """Failing any wanted name, an error should list a row that is more like a header than a title."""
+
+
+def fit(row: Sequence[str], request: Request) -> Fit:
+    """The header is the first row that has the named columns.
+
+    Messages and their labels may be in separate files, so a text or a label with one more column is enough.
+    """
+    names = set(map(fold, set(row)))
+    found = {key for key, name in request.wanted.items() if fold(name) in names}
+    whole = found >= request.wanted.keys() - request.optional
+    enough = len(found) > 1 and any(is_text(key) or key == "label" for key in found)
+    return Fit(bool(found) and (whole or enough), len(found), 0 if found else min(sum(map(bool, row)), 3))
+
+
+def note_rows_above(above: Iterable[Sequence[str]], header: Sequence[str], file: str, request: Request) -> None:
+    """A title is passed over in silence, but not what looks like rows of the table."""
+    width = sum(map(bool, header))
+    if fit(header, request).named and (rows := sum(sum(map(bool, row)) >= max(width, 2) for row in above)) > 1:
+        request.notes.add(f"{file} has {rows} rows above its header, which were not read.")
+
+
+def positions(names: Sequence[str], request: Request) -> dict[str, int]:
+    """Where each wanted column is in a header, if it is there."""
+    matches = {key: spellings(name, names) for key, name in request.wanted.items()}
+    return {key: names.index(the_one(request.wanted[key], some)) for key, some in matches.items() if some}
+
+
+def width_of(names: Sequence[str]) -> int:
+    """The number of columns, without those that a trailing separator adds."""
+    return max((i + 1 for i, name in enumerate(names) if name), default=1)
