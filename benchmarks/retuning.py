@@ -17,7 +17,7 @@ from streams import LONG, SCENARIOS, draws, folder_argument, mean_accuracy, scen
 
 from streamadj.engine import Engine
 from streamadj.engine.engine import Output
-from streamadj.engine.watch import Watch
+from streamadj.engine.readout.events import Reporter
 from streamadj.settings import Settings
 from streamadj.status import Event
 
@@ -25,7 +25,7 @@ TIMER = 1000
 """Records between two re-tunes."""
 
 
-class TimerWatch(Watch):
+class TimerReporter(Reporter):
     """Re-tunes when told to, and never on a shift."""
 
     def retune(self) -> list[Event]:
@@ -40,11 +40,11 @@ class TimerEngine(Engine):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._watch = TimerWatch(self._quick, self.settings, self._confounders)
+        self._reporter = TimerReporter(self._model, self.settings, self._confounders)
 
     def process(self, records: pa.RecordBatch) -> Output:
         output = super().process(records)
-        return output._replace(events=output.events + self._watch.tick())
+        return output._replace(events=output.events + self._reporter.tick())
 
 
 WAYS: dict[str, dict[str, Any]] = {

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamadj.engine.categories import TOO_MANY, Categories
-from streamadj.engine.state import NONE
+from streamadj.engine.loop.message import NONE
 from streamadj.errors import StreamadjError
 from streamadj.limits import MAX_NAME_BYTES
 from streamadj.records.missing import is_missing

@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamadj.compiled import Bytes, Record
+from streamadj.compiled import Bytes
 from streamadj.errors import StreamadjError
+from streamadj.features.bag import Bag
 from streamadj.limits import MAX_BAG, MAX_MAGNITUDE
 from streamadj.records.missing import is_missing
 
@@ -56,7 +57,7 @@ def _number(name: Hashable, value: Any) -> float:
     )
 
 
-def fill(bag: Record, x: Mapping[Any, Any], scale: Scale) -> tuple[Bytes, float]:
+def fill(bag: Bag, x: Mapping[Any, Any], scale: Scale) -> tuple[Bytes, float]:
     """Make the bag that of x, whatever the order of its keys. Return bytes that name x, and its length."""
     if len(x) > MAX_BAG:
         raise StreamadjError(f"x has {len(x):,} features; the limit is {MAX_BAG:,}")

@@ -1,4 +1,4 @@
-"""The engine, driven with Python values. Reading a record's field takes microseconds, so views of them are kept."""
+"""The engine, driven with Python values."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -10,9 +10,10 @@ import pyarrow as pa
 from streamadj.classifier import numeric
 from streamadj.classifier.codes import Codes
 from streamadj.compiled import Bytes
-from streamadj.engine import Engine, single, waiting
-from streamadj.engine.single import ASSESSED_TEXT, NEEDS_ATTENTION, NEEDS_ROOM, NUMBERS, TEXT
-from streamadj.engine.state import NONE
+from streamadj.engine import Engine
+from streamadj.engine.loop import single, waiting
+from streamadj.engine.loop.message import NONE
+from streamadj.engine.loop.single import NEEDS_ATTENTION, NEEDS_ROOM, NUMBERS, SCORED_TEXT, TEXT
 from streamadj.errors import StreamadjError
 from streamadj.features.texts import Texts, utf8
 from streamadj.limits import MAX_CLASSES, MAX_TEXT_BYTES, MAX_WEIGHT
@@ -26,7 +27,7 @@ BATCH = 1 << 14
 Value = str | bool | int | float
 
 
-class _Annex(msgspec.Struct):
+class _Notes(msgspec.Struct):
     """What the classifier adds to the model file."""
 
     labels: list[Value] = []
@@ -37,37 +38,41 @@ class _Annex(msgspec.Struct):
 class Stepper(Engine):
     def _start(self, facts: Any) -> None:
         super()._start(facts)
-        annex, encoder, work = msgspec.convert(self._annex, _Annex), self._encoder, self._quick.work
-        self._scale = annex.scale
-        self._labels = Codes("the label", encoder.classes, annex.labels)
+        notes, encoder, model = msgspec.convert(self.notes.get("classifier", {}), _Notes), self._encoder, self._model
+        self._scale = notes.scale
+        self._labels = Codes("the label", encoder.classes, notes.labels)
         self._values = {
-            name: Codes(f"the confounder {name!r}", encoder.values[name], annex.values.get(name, ()))
+            name: Codes(f"the confounder {name!r}", encoder.values[name], notes.values.get(name, ()))
             for name in self.settings.confounders
         }
-        self._bag, self._predicted, self._z = work.bag, memoryview(work.predicted), memoryview(work.message.z)
+        self._bag, self._predicted, self._z = (
+            model.reading.bag,
+            model.learner.proba.data,
+            model.given.z.data,
+        )
         self._known: list[Any] = []
-        self._assessed: tuple[str, Bytes] | None = None
+        self._scored: tuple[str, Bytes] | None = None
         """The text that was just predicted, whose scores serve again if it is the next to be learned or observed."""
 
     def _pieces(self) -> Iterator[bytes | memoryview]:
         values = {name: codes.values for name, codes in self._values.items()}
-        self._annex = msgspec.to_builtins(_Annex(self._labels.values, values, self._scale))
+        self.notes["classifier"] = msgspec.to_builtins(_Notes(self._labels.values, values, self._scale))
         return super()._pieces()
 
     def known(self, count: int) -> list[Any]:
         """The first classes by index, as they were given."""
         if count != len(self._known):
-            self._known = [self._labels.values[code] for code in self._quick.classes.code[:count]]
+            self._known = [self._labels.values[code] for code in self._model.classes.code[:count]]
         return self._known
 
     def predict(self, x: Any) -> dict[Any, float]:
         content, form, _ = self._read(x)
-        count = single.foresee(self._whole, self._weights, content, form)
-        self._assessed = None if form == NUMBERS else (x, content)
+        count = single.predict(self._boxed, self._weights, content, form)
+        self._scored = None if form == NUMBERS else (x, content)
         return dict(zip(self.known(count), self._predicted, strict=False))
 
     def predict_texts(self, texts: Sequence[str]) -> list[dict[Any, float]]:
-        self._assessed = None
+        self._scored = None
         proba = self.score(pa.record_batch({"text": _text_column(texts)})).proba
         return [dict(zip(self.known(len(row)), row, strict=True)) for row in proba.tolist()]
 
@@ -83,7 +88,7 @@ class Stepper(Engine):
     @property
     def takes_batches(self) -> bool:
         """Whether `learn_texts` does what `learn` would: no label is late, held back, or waits to teach selection."""
-        return not (self._quick.waiting.count or self.settings.label_delay or self.settings.selection != "off")
+        return not (self._model.waiting.count or self.settings.label_delay or self.settings.selection != "off")
 
     def learn_texts(self, texts: Sequence[str], labels: Sequence[Any], zs: Sequence[Any]) -> None:
         codes = np.array([(self._label_code(y), *self._value_codes(z)) for y, z in zip(labels, zs, strict=True)])
@@ -91,7 +96,7 @@ class Stepper(Engine):
         columns = {"text": _text_column(texts)}
         for (name, category), column in zip(categories.items(), codes.T, strict=True):
             columns[name] = pa.array(category.spellings, pa.string()).take(pa.array(column, mask=column == NONE))
-        self._assessed = None
+        self._scored = None
         for batch in pa.table(columns).to_batches(BATCH):
             self.process(batch)
 
@@ -103,19 +108,19 @@ class Stepper(Engine):
             codes.append(NONE if form == NUMBERS else self._encoder.values[name].code(str(found).lower()))
         for m, code in enumerate(codes):
             self._z[m] = code
-        whole, weights = self._whole, self._weights
-        while (outcome := single.take(whole, weights, self._log, content, form, label, weight)) == NEEDS_ROOM:
+        state, weights = self._boxed, self._weights
+        while (outcome := single.take(state, weights, self._log, content, form, label, weight)) == NEEDS_ROOM:
             self._log = waiting.with_room(self._model.waiting, self._log, ROOM, ROOM_BYTES)
         if length:
             self._scale.add(length)
         if outcome == NEEDS_ATTENTION:
-            self._watch.attend()
+            self._reporter.attend()
 
     def _read(self, x: Any) -> tuple[Bytes, int, float]:
         """The content of x, its form, and its length if it is a vector."""
-        assessed, self._assessed = self._assessed, None
-        if assessed and assessed[0] is x:
-            return assessed[1], ASSESSED_TEXT, 0.0
+        scored, self._scored = self._scored, None
+        if scored and scored[0] is x:
+            return scored[1], SCORED_TEXT, 0.0
         if isinstance(x, str):
             content = utf8(x)
             _require_short(len(content))

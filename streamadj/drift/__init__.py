@@ -1,1 +1,1 @@
-"""Watching r(y,z) and the error rate, and re-tuning v."""
+"""Watching r(y,z) and the error rate."""

@@ -6,10 +6,11 @@ one. r is compared as arcsin r, whose noise hardly depends on r.
 """
 
 import math
+from typing import Annotated
 
-from streamadj.compiled import Floats, Record, inlined, kernel, layout, viewing
+from streamadj.compiled import Floats, Many, Record, Unsaved, inlined, kernel, viewing
 from streamadj.drift.correlation import correlate
-from streamadj.learn.fading import CELLS, fade
+from streamadj.learn.fading import Cells, fade, pour
 
 SHORTEST_HALF = 50
 SIZES = 7
@@ -34,31 +35,45 @@ BOTH_MOVED = 0.5 - 1 / math.pi
 MOST_FREEDOM = 25.0
 """However well the noise is known, its tails are taken to be heavier than normal."""
 
-SIZE = layout(
-    filled="i8",
-    halves="i8",  # Completed since the last shift.
-    behind="f8",  # Messages in the reference.
-    half=CELLS,
-    previous=CELLS,
-    reference=CELLS,
-    noise=CELLS,
-    samples=CELLS,
-)
-ALARM = layout(raised="?", z="i8", y="i8", before="f8", after="f8")
-DETECTOR = layout(false_alarm_every="f8", alarms="i8", alarm=ALARM, sizes=(SIZE, SIZES))
-CORRELATIONS = layout(now=CELLS, then=CELLS, usual=CELLS)
-"""Room for r in the latest half-window, the one before, and the reference."""
+
+class Size(Record):
+    """The windows of one size."""
+
+    filled: int  # Messages in `half`.
+    halves: int  # Half-windows completed since the last shift.
+    behind: float  # Messages in `reference`.
+    half: Cells  # The half-window that is being filled.
+    previous: Cells  # The one before it.
+    reference: Cells  # All earlier ones since the last shift.
+    noise: Cells  # The variance of arcsin r in a half-window.
+    samples: Cells  # The half-windows from which that was learned.
 
 
-@inlined
-def _pour(source: Floats, target: Floats, values: int, classes: int) -> None:
-    for z in range(values):
-        for y in range(classes):
-            target[z, y] += source[z, y]
+class Alarm(Record):
+    raised: bool
+    z: int  # The value and the class whose r moved most.
+    y: int
+    before: float  # r in the reference.
+    after: float  # r in the window.
+
+
+class Detector(Record):
+    false_alarm_every: Unsaved[float]  # Messages, for this detector alone.
+    alarms: int  # Those that became events.
+    alarm: Unsaved[Alarm]  # It is dealt with before the engine returns.
+    sizes: Annotated[Many[Size], SIZES]
+
+
+class Correlations(Record):
+    """Room for r in every cell of two tables, and of the reference that they are compared with."""
+
+    first: Cells
+    second: Cells
+    usual: Cells
 
 
 @kernel
-def _variance(detector: Record, level: int, z: int, y: int) -> float:
+def _variance(detector: Detector, level: int, z: int, y: int) -> float:
     """Of arcsin r in one half-window."""
     variance = 1 / SHORTEST_HALF / NOISE_RATIO
     for below in range(level + 1):
@@ -87,17 +102,17 @@ def _chance(t_squared: float, freedom: float) -> float:
 
 
 @kernel
-def _test(detector: Record, r: Record, level: int, values: int, classes: int) -> None:
+def _test(detector: Detector, r: Correlations, level: int, values: int, classes: int) -> None:
     """Raise the alarm for the pair that moved most, if any moved enough, and learn each pair's noise."""
     size, length, alarm = detector.sizes[level], SHORTEST_HALF << level, detector.alarm
-    correlate(size.half, values, classes, r.now)
-    correlate(size.previous, values, classes, r.then)
+    correlate(size.half, values, classes, r.first)
+    correlate(size.previous, values, classes, r.second)
     correlate(size.reference, values, classes, r.usual)
     pairs = (values if values > 2 else 1) * (classes if classes > 2 else 1)
     allowed, most = length / (detector.false_alarm_every * SIZES * pairs), LEAST_EFFECT
     for z in range(values):
         for y in range(classes):
-            now, then, usual = r.now[z, y], r.then[z, y], r.usual[z, y]
+            now, then, usual = r.first[z, y], r.second[z, y], r.usual[z, y]
             if math.isnan(now + then):
                 continue
             first, second, centre = _angle(now, length), _angle(then, length), _angle(usual, length)
@@ -115,51 +130,51 @@ def _test(detector: Record, r: Record, level: int, values: int, classes: int) ->
 
 
 @kernel
-def _close_halves(detector: Record, r: Record, values: int, classes: int) -> None:
+def _close_halves(detector: Detector, r: Correlations, values: int, classes: int) -> None:
     for level in range(SIZES):
         size = detector.sizes[level]
         if size.filled < SHORTEST_HALF << level or detector.alarm.raised:
             break
         if size.halves:
             _test(detector, r, level, values, classes)
-            _pour(size.previous, size.reference, values, classes)
+            pour(size.previous, size.reference, values, classes)
             size.behind += size.filled
         if level + 1 < SIZES:
-            _pour(size.half, detector.sizes[level + 1].half, values, classes)
+            pour(size.half, detector.sizes[level + 1].half, values, classes)
             detector.sizes[level + 1].filled += size.filled
         fade(size.previous, values, classes, 0.0)
-        _pour(size.half, size.previous, values, classes)
+        pour(size.half, size.previous, values, classes)
         fade(size.half, values, classes, 0.0)
         size.filled, size.halves = 0, size.halves + 1
 
 
 @viewing
-def open_cells(detector: Record) -> Floats:
+def open_cells(detector: Detector) -> Floats:
     """The table to add a message to, before `advance`."""
-    return detector.sizes[0].half  # type: ignore[no-any-return]
+    return detector.sizes[0].half
 
 
 @inlined
-def advance(detector: Record, r: Record, values: int, classes: int) -> bool:
+def advance(detector: Detector, r: Correlations, values: int, classes: int) -> bool:
     """Count one message, and say whether the alarm is raised."""
     detector.sizes[0].filled += 1
     if detector.sizes[0].filled >= SHORTEST_HALF:
         _close_halves(detector, r, values, classes)
-    return detector.alarm.raised  # type: ignore[no-any-return]
+    return detector.alarm.raised
 
 
 @kernel
-def forget(detector: Record, values: int, classes: int, kept: float) -> None:
+def forget(detector: Detector, values: int, classes: int, kept: float) -> None:
     """Fade what the windows are compared with."""
     for level in range(SIZES):
         fade(detector.sizes[level].reference, values, classes, kept)
         detector.sizes[level].behind *= kept
 
 
-def restart(detector: Record, values: int, classes: int) -> None:
+def restart(detector: Detector, values: int, classes: int) -> None:
     """After an alarm, start afresh, with only the noise kept."""
     detector.alarm.raised = False
     for table in ("half", "previous", "reference"):
         detector.sizes[table][:, :values, :classes] = 0
     for number in ("filled", "halves", "behind"):
-        detector.sizes[number] = 0
+        detector.sizes[number][:] = 0

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamadj.compiled import Integers
-from streamadj.engine.state import NONE
+from streamadj.engine.loop.message import NONE
 
 TOO_MANY = -2
 """The code of a category past the limit."""

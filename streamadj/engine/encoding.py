@@ -1,16 +1,16 @@
 """From a batch of records to the arrays that the hot loop takes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from streamadj.compiled import Integers, entry
+from streamadj.compiled import Integers, Many, entry, zeros
 from streamadj.engine.categories import TOO_MANY, Categories
-from streamadj.engine.state import MESSAGE, NO_TIME, NONE
+from streamadj.engine.loop.message import NO_TIME, NONE, Message
 from streamadj.errors import StreamadjError
 from streamadj.features.hashing import hash_bytes
 from streamadj.features.keywords import Keywords
@@ -26,7 +26,7 @@ _FIELDS = ("id", "time", "text", "label", "author", "audited")
 
 
 class Encoded(NamedTuple):
-    records: NDArray[Any]
+    records: Many[Message]
     texts: Texts
     ids: pa.Array
     rows: Integers
@@ -86,32 +86,36 @@ class Encoder:
 
     def encode(self, batch: pa.RecordBatch, messages_before: int, paused: bool) -> Encoded:
         text = column(batch, "text", pa.large_string())
-        texts, records = Texts.of(text), np.zeros(len(batch), MESSAGE)
-        records["has_text"], records["weight"] = valid(text), 1.0
+        texts, records = Texts.of(text), zeros(Message, len(batch))
+        records["has_text"][:] = valid(text)
         rejected = self._categorise(batch, records, texts, paused)
         if text.null_count:
             idle = ~records["has_text"] & ~valid(column(batch, "id", pa.string()))
             rejected |= dict.fromkeys(np.flatnonzero(idle).tolist(), "the record has neither a text nor an id")
         rows = np.delete(np.arange(len(batch)), list(rejected))
         if rejected:
-            batch, records, texts = batch.take(pa.array(rows)), records[rows], Texts.of(text.take(pa.array(rows)))
+            batch, records, texts = (
+                batch.take(pa.array(rows)),
+                cast(Any, records)[rows],
+                Texts.of(text.take(pa.array(rows))),
+            )
         ids = numbered(column(batch, "id", pa.string()), records["has_text"], messages_before)
-        records["key"], records["length"] = _hashes(ids), np.diff(texts.offsets)
-        records["time"] = column(batch, "time", TIME).cast(pa.int64()).fill_null(NO_TIME)
+        records["key"][:], records["length"][:] = _hashes(ids), np.diff(texts.offsets)
+        records["time"][:] = column(batch, "time", TIME).cast(pa.int64()).fill_null(NO_TIME)
         if "audited" in batch.schema.names:
-            records["audited"] = batch["audited"].fill_null(False)
+            records["audited"][:] = batch["audited"].fill_null(False)
         if self._holdout:
             authors = column(batch, "author", pa.string())
-            records["holdout"] = valid(authors) & (_hashes(authors) < self._holdout * HASHES)
+            records["holdout"][:] = valid(authors) & (_hashes(authors) < self._holdout * HASHES)
         return Encoded(records, texts, ids, rows, sorted(rejected.items()))
 
-    def _categorise(self, batch: pa.RecordBatch, records: NDArray[Any], texts: Texts, paused: bool) -> dict[int, str]:
+    def _categorise(self, batch: pa.RecordBatch, records: Many[Message], texts: Texts, paused: bool) -> dict[int, str]:
         """Write the codes, and return the reason for each row that goes past a limit.
 
         A pause is for a bad feed of labels, which must not use up the categories.
         """
         labels, is_message = column(batch, "label", pa.string()), records["has_text"]
-        records["label"] = np.where(valid(labels), 0, NONE) if paused else self.classes.codes(labels)
+        records["label"][:] = np.where(valid(labels), 0, NONE) if paused else self.classes.codes(labels)
         rejected = _past_limit(records["label"], labels, f"the label has more than {MAX_CLASSES} classes")
         for m, (name, values) in enumerate(self.values.items()):
             if name in self.keywords:

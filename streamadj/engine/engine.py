@@ -10,21 +10,27 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from streamadj.compiled import Floats, Integers, Quick
-from streamadj.engine import describe, loop, model_file, snapshot, state, waiting
+from streamadj.compiled import Floats, Integers, boxed
+from streamadj.engine import model_file
 from streamadj.engine.encoding import Encoder, as_batch, column, numbered, valid
 from streamadj.engine.explain import Contribution, centred, contributions, features_of
+from streamadj.engine.loop import batch as loop
+from streamadj.engine.loop import state, waiting
+from streamadj.engine.loop.message import END_OF_TIME, NO_TIME
+from streamadj.engine.model_file import snapshot
+from streamadj.engine.model_file.names import Facts, checked
+from streamadj.engine.model_file.soundness import is_sound
 from streamadj.engine.predictions import Predictions
-from streamadj.engine.soundness import is_sound
-from streamadj.engine.view import ConfounderView, Names, moment
-from streamadj.engine.watch import Watch
+from streamadj.engine.readout import describe
+from streamadj.engine.readout.events import Reporter
+from streamadj.engine.readout.view import ConfounderView, Names, moment
 from streamadj.errors import StreamadjError
 from streamadj.features.texts import Texts
 from streamadj.features.vocabulary import frequent_words
-from streamadj.learn import table
+from streamadj.learn import setup, table
 from streamadj.learn.fading import mean_of
 from streamadj.settings import Settings
-from streamadj.status import Counts, Event, Status
+from streamadj.status import Event, Status
 
 Records: TypeAlias = pa.RecordBatch | pa.Table | Sequence[Mapping[str, Any]]
 
@@ -34,17 +40,6 @@ class Output(NamedTuple):
     events: list[Event]
     rejected: list[tuple[int, str]]
     """Rows that were skipped, each with its reason, such as one class or confounder value too many."""
-
-
-class _Facts(msgspec.Struct):
-    """The state that is not arrays."""
-
-    settings: Settings
-    classes: list[str] = []
-    values: dict[str, list[str]] = {}
-    errors: list[float] = []
-    events: list[Event] = []
-    annex: dict[str, Any] = {}
 
 
 class Engine:
@@ -69,20 +64,20 @@ class Engine:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._start(_Facts(Settings.parse(msgspec.to_builtins(settings))))
+        self._start(Facts(Settings.parse(msgspec.to_builtins(settings))))
 
-    def _start(self, facts: _Facts) -> None:
+    def _start(self, facts: Facts) -> None:
         self.settings = settings = facts.settings
-        self._annex = facts.annex
+        self.notes = facts.notes
+        """JSON values that are saved with the model, for whatever drives the engine."""
         self._weights = table.allocate(settings.table_mb)
         self._model = model = state.new_model(settings, self._weights)
-        self._whole = model.base
+        self._boxed = boxed(model)
         self._log = waiting.empty_log()
         self._encoder = encoder = Encoder(settings, facts.classes, facts.values)
-        self._quick = quick = Quick(model)
-        self._classes = Names(quick.classes, encoder.classes)
-        self._confounders = [ConfounderView(quick, name, settings, encoder, self._classes) for name in settings.names]
-        self._watch = Watch(quick, settings, self._confounders, facts.errors, facts.events)
+        self._classes = Names(model.classes, lambda: model.learner.dimensions.classes, encoder.classes)
+        self._confounders = [ConfounderView(model, name, settings, encoder, self._classes) for name in settings.names]
+        self._reporter = Reporter(model, settings, self._confounders, facts.errors, facts.events)
 
     @property
     def classes(self) -> list[str]:
@@ -103,21 +98,22 @@ class Engine:
             Waiting messages expire by this time, in microseconds since 1970, where it is behind the stream's clock.
         """
         model, batch = self._model, as_batch(records, self.settings)
-        if self.settings.label_delay and model.clock == state.NO_TIME and len(batch):
+        if self.settings.label_delay and model.clock == NO_TIME and len(batch):
             self._require_times(batch)
-        rows = self._encoder.encode(batch, int(model.counts.messages), paused=not learn)
+        rows = self._encoder.encode(batch, model.counts.messages, paused=not learn)
         is_message = rows.records["has_text"]
         out = self._forecasts(int(np.count_nonzero(is_message)))
         room = len(rows.texts.data) + len(is_message) * waiting.stored_bytes(1, out.proba.shape[1])
         self._log = waiting.with_room(model.waiting, self._log, len(is_message), room)
-        work, events, until = self._quick.work, [], state.NEVER if watermark is None else int(watermark)
-        work.row = work.row_ahead = work.scored = 0
+        given = loop.Batch(rows.records, rows.texts, END_OF_TIME if watermark is None else int(watermark), not learn)
+        model.cursor.row = model.cursor.scored = model.reading.row_ahead = 0
+        events = []
         while True:
-            loop.run(self._whole, self._weights, self._log, (rows.records, rows.texts), out, until, not learn)
-            if not work.attention:
+            loop.run(self._boxed, self._weights, self._log, given, out)
+            if not model.cursor.attention:
                 break
-            events += self._watch.attend()
-        events += self._watch.collect()
+            events += self._reporter.attend()
+        events += self._reporter.collect()
         ids = rows.ids if len(out.known) == len(rows.ids) else rows.ids.filter(is_message)
         return Output(self._predictions(batch, ids, rows.rows[is_message], out), events, rows.rejected)
 
@@ -132,7 +128,7 @@ class Engine:
         text = column(batch, "text", pa.large_string())
         is_message = valid(text)
         out = self._forecasts(int(np.count_nonzero(is_message)))
-        loop.forecast(self._whole, self._weights, Texts.of(text.drop_null()), out)
+        loop.forecast(self._boxed, self._weights, Texts.of(text.drop_null()), out)
         ids = numbered(column(batch, "id", pa.string()), is_message, 0).filter(is_message)
         return self._predictions(batch, ids, np.flatnonzero(is_message), out)
 
@@ -145,21 +141,21 @@ class Engine:
         return Predictions(ids, rows, self.classes, out.proba[:, known], out.plain[:, known], out.known, batch)
 
     def status(self) -> Status:
-        model, confounders, spellings = self._quick, self._confounders, self._encoder.classes.spellings
+        model, confounders, spellings = self._model, self._confounders, self._encoder.classes.spellings
         return Status(
             time=moment(model.clock),
             labelled_until=moment(model.labelled_until),
             classes=self.classes,
-            counts=Counts(*self._model.counts.tolist()),
+            counts=describe.describe_counts(model),
             waiting=describe.describe_waiting(model.waiting, self._log),
-            scores=describe.compare(model, confounders, holdout=False),
-            holdout=describe.compare(model, confounders, holdout=True) if self.settings.holdout_authors else None,
-            recent_accuracy=mean_of(model.accuracy),
-            recent_plain_accuracy=mean_of(model.plain_accuracy),
-            estimated_accuracy=mean_of(model.confidence),
-            confounders=[describe.describe_confounder(confounder, spellings) for confounder in confounders],
-            selection=describe.describe_selection(model.selection),
-            recent_events=copy.deepcopy(list(self._watch.recent)),
+            scores=describe.compare(model, holdout=False),
+            holdout=describe.compare(model, holdout=True) if self.settings.holdout_authors else None,
+            recent_accuracy=mean_of(model.windows.accuracy),
+            recent_plain_accuracy=mean_of(model.windows.plain_accuracy),
+            estimated_accuracy=mean_of(model.learner.confidence),
+            confounders=[describe.describe_confounder(model, confounder, spellings) for confounder in confounders],
+            selection=describe.describe_selection(model.learner.selection),
+            recent_events=copy.deepcopy(list(self._reporter.recent)),
         )
 
     def explain(self, text: str) -> list[Contribution]:
@@ -174,14 +170,13 @@ class Engine:
 
     def confounder_weights(self) -> dict[str, dict[str, Floats]]:
         """What each value of each confounder adds to the classes' log-odds, in the head of the chosen v."""
-        chosen, classes = self._model.chosen, len(self._classes())
-        terms = {view: view.state.given.terms["weight"][1:, chosen, :classes] for view in self._confounders}
-        return {view.name: dict(zip(view.values(), centred(terms[view]), strict=False)) for view in terms}
+        terms = {view: centred(setup.value_terms(self._model.learner, view.m)) for view in self._confounders}
+        return {view.name: dict(zip(view.values(), rows, strict=True)) for view, rows in terms.items()}
 
     def _pieces(self) -> Iterator[bytes | memoryview]:
         values = {name: categories.spellings for name, categories in self._encoder.values.items()}
-        errors, events = self._watch.error_rate.history, list(self._watch.recent)
-        facts = _Facts(self.settings, self._encoder.classes.spellings, values, errors, events, self._annex)
+        errors, events = self._reporter.error_rate.history, list(self._reporter.recent)
+        facts = Facts(self.settings, self._encoder.classes.spellings, values, errors, events, self.notes)
         return model_file.pack(msgspec.to_builtins(facts), snapshot.capture(self._model, self._weights, self._log))
 
     def freeze(self) -> Callable[[], bytes]:
@@ -205,22 +200,21 @@ class Engine:
         """The engine of a model file, which errors call by `name`."""
         engine = cls.__new__(cls)
         try:
-            facts, arrays = model_file.unpack(data, name)
-            engine._start(msgspec.convert(facts, _Facts))
-            engine._restore(arrays)
+            contents = model_file.upgraded(model_file.unpack(data, name))
+            engine._start(checked(contents, name))
+            engine._restore(contents)
         except StreamadjError:
             raise
         except (ValueError, LookupError, TypeError, OverflowError) as error:
             raise StreamadjError(f"{name} is damaged: {error}") from None
         return engine
 
-    def _restore(self, arrays: model_file.Arrays) -> None:
+    def _restore(self, contents: model_file.Contents) -> None:
         model, encoder = self._model, self._encoder
-        self._log = snapshot.restore(arrays, model, self._weights)
-        state.configure(model, self.settings)
+        self._log = snapshot.restore(contents.arrays, model, self._weights)
         if not is_sound(model, self._weights, self._log, encoder.classes, list(encoder.values.values())):
             raise ValueError("its parts contradict each other")
-        waiting.compact(model.waiting, self._log)
+        waiting.reopen(model.waiting, self._log)
 
     def __reduce__(self) -> tuple[Callable[[bytes], Self], tuple[bytes]]:
         return self.from_bytes, (self.to_bytes(),)

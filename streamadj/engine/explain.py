@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamadj.compiled import Floats, Integers, Record, entry
-from streamadj.engine.state import TRACK
+from streamadj.compiled import Floats, Integers, Many, boxed, entry
+from streamadj.engine.loop.state import Model
 from streamadj.features.bag import PAIR_VALUE, feature_hash
 from streamadj.features.characters import SYMBOL, UNSPACED
 from streamadj.features.texts import spelling, tokens, utf8
 from streamadj.features.tokens import identity
-from streamadj.learn import heads, likelihood, table
-from streamadj.learn.sizes import sizes_of
+from streamadj.learn import heads, learner, strategies
 from streamadj.learn.softmax import first_scored
 
 Features = Mapping[tuple[int, int], tuple[str, float]]
@@ -42,28 +41,27 @@ def features_of(text: str, pairs: bool) -> Features:
 
 
 @entry
-def _weigh_features(model: Record, weights: Floats, keys: Integers, out: Floats) -> None:
+def _weigh_features(state: Many[Model], weights: Floats, keys: Integers, out: Floats) -> None:
     """Score each feature alone: [feature, plain or adjusted, class]. The last row is that of an empty text."""
-    work, classes = model.work, model.classes.count
+    own, bag = state[0].learner, state[0].reading.bag
+    classes = own.dimensions.classes
     for row in range(len(out)):
-        work.bag.count = 1 if row < len(keys) else 0
+        bag.count = 1 if row < len(keys) else 0
         if row < len(keys):
-            work.bag.hashes[0], work.bag.values[0] = feature_hash(keys[row, 0], keys[row, 1]), 1.0
-        table.score(model.grid, weights, work.bag, work.scores)
-        if model.strategy == TRACK:
-            likelihood.weigh(model, sizes_of(model))
+            bag.hashes[0], bag.values[0] = feature_hash(keys[row, 0], keys[row, 1]), 1.0
+        learner.score(own, weights, bag)
         for y in range(first_scored(classes), classes):
-            out[row, 0, y] = work.scores[model.heads[heads.PLAIN].column[y]]
-            out[row, 1, y] = work.a[y] if model.strategy == TRACK else work.scores[model.heads[model.chosen].column[y]]
+            out[row, 0, y] = own.grid.scores[own.heads.label[heads.PLAIN_HEAD].column[y]]
+            out[row, 1, y] = strategies.word_score(own.strategy, own, y)
 
 
 def centred(log_odds: Floats) -> Floats:
     return np.asarray(log_odds - log_odds.sum(axis=-1, keepdims=True) / max(log_odds.shape[-1], 1))
 
 
-def contributions(model: Record, weights: Floats, features: Features) -> list[Contribution]:
+def contributions(model: Model, weights: Floats, features: Features) -> list[Contribution]:
     """For `track`, the adjusted numbers are those of a(x): what the word tells of y, whatever z is."""
-    out = np.zeros((len(features) + 1, 2, model.classes.count))
-    _weigh_features(model, weights, np.array(list(features), np.int64).reshape(-1, 2), out)
+    out = np.zeros((len(features) + 1, 2, model.learner.dimensions.classes))
+    _weigh_features(boxed(model), weights, np.array(list(features), np.int64).reshape(-1, 2), out)
     rows = centred(out[:-1] - out[-1])
     return [Contribution(word, *(value * row)) for (word, value), row in zip(features.values(), rows, strict=True)]

@@ -1,12 +1,13 @@
 """A message as a bag of hashed features: each distinct token and pair of neighbours, scaled to unit length."""
 
 import math
+from typing import Annotated
 
-from streamadj.compiled import Bytes, Record, inlined, kernel, layout, signed, unsigned
+from streamadj.compiled import Bytes, Floats, Integers, Record, inlined, kernel, signed, unsigned
 from streamadj.features.characters import SYMBOL, UNSPACED
 from streamadj.features.hashing import MASK, scramble
 from streamadj.features.lanes import LANES, load, spread, store
-from streamadj.features.scanner import LONGEST_RUN, PREFIX, RUN, identity_and_kind, scan
+from streamadj.features.scanner import LONGEST_RUN, PREFIX, Run, identity_and_kind, scan
 from streamadj.limits import MAX_BAG
 
 PAIR_VALUE = 0.65
@@ -16,13 +17,23 @@ SMALLEST_SET = 512
 
 _ROOM = MAX_BAG + 2 * LONGEST_RUN
 """The last run of a text may go past the limit."""
-BAG = layout(count="i8", hashes=("u4", _ROOM), values=("f4", _ROOM))
-READER = layout(
-    scale="f4",
-    run=RUN,
-    bag=BAG,  # Not yet scaled.
-    seen=("u4", 2 * MAX_BAG),  # An open-addressing set of the hashes, of which a short text uses a short part.
-)
+
+
+class Bag(Record):
+    count: int  # Features.
+    hashes: Annotated[Integers, "u4", _ROOM]
+    values: Annotated[Floats, "f4", _ROOM]
+
+
+class Reader(Record):
+    """Room in which to find a text's features."""
+
+    scale: Annotated[float, "f4"]  # What gives the bag unit length.
+    run: Run
+    bag: Bag  # Not yet scaled.
+    seen: Annotated[
+        Integers, "u4", 2 * MAX_BAG
+    ]  # An open-addressing set of the hashes. A short text uses a short part.
 
 
 @inlined
@@ -32,7 +43,7 @@ def feature_hash(before: int, token: int) -> int:
 
 
 @inlined
-def _add(reader: Record, count: int, mask: int, feature: int, value: float) -> int:
+def _add(reader: Reader, count: int, mask: int, feature: int, value: float) -> int:
     """Put a feature after the first `count`, and return 1, or 0 if it was there already. That takes no branch."""
     place = (feature >> 1) & mask
     found = signed(reader.seen[unsigned(place)])
@@ -45,7 +56,7 @@ def _add(reader: Record, count: int, mask: int, feature: int, value: float) -> i
 
 
 @kernel
-def read(reader: Record, text: Bytes, pairs: bool) -> None:
+def read(reader: Reader, text: Bytes, pairs: bool) -> None:
     """Find a text's features. Characters of unspaced scripts are paired even where words are not."""
     mask = SMALLEST_SET - 1
     while mask < 2 * len(text) and mask < 2 * MAX_BAG - 1:
@@ -71,7 +82,7 @@ def read(reader: Record, text: Bytes, pairs: bool) -> None:
 
 
 @kernel
-def fill(bag: Record, reader: Record) -> None:
+def fill(bag: Bag, reader: Reader) -> None:
     """Make the bag that of the text that was read last."""
     bag.count = reader.bag.count
     for i in range(0, bag.count, LANES):

@@ -74,7 +74,7 @@ def _entity() -> NDArray[Any]:
 @inlined
 def kind_of(code: int) -> int:
     if code < TABULATED:
-        return signed(_character(code).kind)
+        return signed(_character(code)["kind"])
     return UNSPACED if code < IDEOGRAPHS_END else SPACE
 
 
@@ -84,9 +84,9 @@ def extend(token: int, code: int) -> int:
     if code >= TABULATED:
         return (token * BASE + code) & MASK
     character = _character(code)
-    for _ in range(character.length - 1):
+    for _ in range(character["length"] - 1):
         token = (token * BASE) & MASK
-    return (token * BASE + signed(character.hash)) & MASK
+    return (token * BASE + signed(character["hash"])) & MASK
 
 
 @kernel
@@ -95,7 +95,7 @@ def _numbered(digits: Bytes) -> int:
     radix = 16 if len(digits) and digits[0] | LOWER_CASE_BIT == LOWER_X else 10
     code = 0
     for byte in digits[1 if radix == 16 else 0 :]:
-        digit = byte - ZERO if byte < ZERO + 10 else (byte | LOWER_CASE_BIT) - LOWER_A + 10
+        digit = signed(byte) - ZERO if byte < ZERO + 10 else signed(byte | LOWER_CASE_BIT) - LOWER_A + 10
         if not 0 <= digit < radix:
             return 0
         code = code * radix + digit
@@ -107,11 +107,11 @@ def _named(name: Bytes) -> int:
     """The code of ``eacute``; 0 for an unknown name."""
     key, low, high = 0, 0, ENTITIES - 1
     for byte in name:
-        key = key << 8 | byte
+        key = signed(key << 8 | signed(byte))
     while low < high:
         middle = (low + high) // 2
-        low, high = (middle + 1, high) if _entity(middle).key < key else (low, middle)
-    return signed(_entity(low).code) if _entity(low).key == key else 0
+        low, high = (middle + 1, high) if _entity(middle)["key"] < key else (low, middle)
+    return signed(_entity(low)["code"]) if _entity(low)["key"] == key else 0
 
 
 @kernel
@@ -128,7 +128,7 @@ def _read_unusual(text: Bytes, at: int) -> tuple[int, int]:
     length = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
     end, code = min(at + length, len(text)), first & (0x7F >> length)
     for byte in text[at + 1 : end]:
-        code = code << 6 | byte & 0x3F
+        code = code << 6 | signed(byte) & 0x3F
     return code, end
 
 

@@ -6,17 +6,22 @@ processor.
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
+
+from streamadj.compiled import INTERPRETED
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _Generate = Callable[[Any, Any, Any, Any], Any]
-_intrinsic: Callable[[Callable[..., tuple[Any, _Generate]]], Callable[..., Any]] = intrinsic
+Lanes = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -32,16 +37,11 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(builder.gep(array.data, [arguments[1]]), _VECTOR.as_pointer())
 
 
-@_intrinsic
-def load(typing: Any, array: Any, at: Any) -> tuple[Any, _Generate]:
-    """``array[at : at + 8]``."""
+def _load(typing: Any, array: Any, at: Any) -> tuple[Any, _Generate]:
     return _LANES(array, types.intp), lambda *call: call[1].load(_pointer(*call), align=4)
 
 
-@_intrinsic
-def store(typing: Any, array: Any, at: Any, lanes: Any) -> tuple[Any, _Generate]:
-    """``array[at : at + 8] = lanes``."""
-
+def _store(typing: Any, array: Any, at: Any, lanes: Any) -> tuple[Any, _Generate]:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[2], _pointer(context, builder, signature, arguments), align=4)
         return context.get_dummy_value()
@@ -49,10 +49,7 @@ def store(typing: Any, array: Any, at: Any, lanes: Any) -> tuple[Any, _Generate]
     return types.void(array, types.intp, lanes), generate
 
 
-@_intrinsic
-def prefetch(typing: Any, array: Any, at: Any) -> tuple[Any, _Generate]:
-    """Ask for the cache line of ``array[at]``, so that many misses overlap. It may lie past the end."""
-
+def _prefetch(typing: Any, array: Any, at: Any) -> tuple[Any, _Generate]:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         number = ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
@@ -65,10 +62,7 @@ def prefetch(typing: Any, array: Any, at: Any) -> tuple[Any, _Generate]:
     return types.void(array, types.intp), generate
 
 
-@_intrinsic
-def spread(typing: Any, value: Any) -> tuple[Any, _Generate]:
-    """One number in every lane."""
-
+def _spread(typing: Any, value: Any) -> tuple[Any, _Generate]:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = _VECTOR(ir.Undefined)
         for lane in range(LANES):
@@ -78,13 +72,46 @@ def spread(typing: Any, value: Any) -> tuple[Any, _Generate]:
     return _LANES(types.float32), generate
 
 
-@_intrinsic
-def sqrt(typing: Any, lanes: Any) -> tuple[Any, _Generate]:
+def _sqrt(typing: Any, lanes: Any) -> tuple[Any, _Generate]:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         shape = ir.FunctionType(_VECTOR, [_VECTOR])
         return builder.call(cgutils.get_or_insert_function(builder.module, shape, "llvm.sqrt.v8f32"), arguments)
 
     return _LANES(lanes), generate
+
+
+def _compiled_as(definition: Callable[..., tuple[Any, _Generate]]) -> Callable[[Function], Function]:
+    """In compiled code, LLVM's instruction takes the place of the function's body."""
+
+    def decorate(function: Function) -> Function:
+        return function if INTERPRETED else cast(Function, intrinsic(definition))
+
+    return decorate
+
+
+@_compiled_as(_load)
+def load(array: NDArray[Any], at: int) -> Lanes:
+    return array[at : at + LANES].copy()
+
+
+@_compiled_as(_store)
+def store(array: NDArray[Any], at: int, lanes: Lanes) -> None:
+    array[at : at + LANES] = lanes
+
+
+@_compiled_as(_prefetch)
+def prefetch(array: NDArray[Any], at: int) -> None:
+    """Ask for the cache line of ``array[at]``, so that many misses overlap. It may lie past the end."""
+
+
+@_compiled_as(_spread)
+def spread(value: float) -> Lanes:
+    return np.full(LANES, value, np.float32)
+
+
+@_compiled_as(_sqrt)
+def sqrt(lanes: Lanes) -> Lanes:
+    return np.asarray(np.sqrt(lanes))
 
 
 def _define(symbol: Callable[..., Any], instruction: str) -> None:

@@ -1,23 +1,21 @@
 """Reads a run of tokens, those that `next_token` gives, several times faster where the text is ASCII.
 
-A processor cannot foresee where a word ends, and each wrong guess costs it as much as reading a word. So here no branch
+A processor cannot predict where a word ends, and each wrong guess costs it as much as reading a word. So here no branch
 depends on an ASCII character. A byte and whether a letter follows it make a *move*, and tables say what each move does.
 """
 
 import functools
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamadj.compiled import Bytes, Record, inlined, kernel, layout, signed, tabulated, unrolled, unsigned
+from streamadj.compiled import Bytes, Integers, Record, inlined, kernel, signed, tabulated, unrolled, unsigned
 from streamadj.features.characters import LETTER, SIGIL, SPACE, describe, is_plain
 from streamadj.features.hashing import BASE, MASK
 from streamadj.features.tokens import identity, next_token
 
 LONGEST_RUN = 256
-RUN = layout(count="i8", tokens=("i8", LONGEST_RUN))
-"""A token has its identity in the upper half, where arithmetic wraps as the hash does, and its kind in the lower."""
 PREFIX = SIGIL + 1
 """The kind of a hashtag's or mention's sigil, which here comes apart from its word."""
 
@@ -25,6 +23,13 @@ BEFORE_LETTER = 256
 """Added to a byte to make its move, where a letter follows."""
 UNUSUAL = -1
 """In place of that, where what follows may be a part of a character."""
+
+
+class Run(Record):
+    """A token has its identity in the upper half, which wraps as the hash does, and its kind in the lower."""
+
+    count: int
+    tokens: Annotated[Integers, LONGEST_RUN]
 
 
 @functools.cache
@@ -60,13 +65,13 @@ def _move_at(text: Bytes, at: int) -> int:
 
 
 @inlined
-def identity_and_kind(run: Record, i: int) -> tuple[int, int]:
-    token = run.tokens[unsigned(i)]
+def identity_and_kind(run: Run, i: int) -> tuple[int, int]:
+    token = signed(run.tokens[unsigned(i)])
     return token >> 32 & MASK, token & MASK
 
 
 @unrolled
-def _make_moves(run: Record, text: Bytes, count: int, at: int, last: int) -> tuple[int, int, int]:
+def _make_moves(run: Run, text: Bytes, count: int, at: int, last: int) -> tuple[int, int, int]:
     """Go up to the last position, or the one before an unusual byte. Returns the count, that position and the token."""
     token, byte = 0, signed(text[unsigned(at)])
     while at != last:
@@ -80,7 +85,7 @@ def _make_moves(run: Record, text: Bytes, count: int, at: int, last: int) -> tup
 
 
 @kernel
-def scan(run: Record, text: Bytes, at: int) -> int:
+def scan(run: Run, text: Bytes, at: int) -> int:
     """Fill the run with tokens from a position on, and return the position after them."""
     count = 0
     while at < len(text) and count < LONGEST_RUN // 2:
@@ -95,7 +100,7 @@ def scan(run: Record, text: Bytes, at: int) -> int:
             while at > first and _joins(_move_at(text, at - 1)):  # The token may go on, so it is read again.
                 count, at = count - _ends(_move_at(text, at - 1)), at - 1
         unusual = next_token(text, at)
-        run.tokens[unsigned(count)] = identity(unusual) << 32 | unusual.kind
+        run.tokens[unsigned(count)] = signed(identity(unusual) << 32 | unusual.kind)
         count, at = count + (unusual.kind != SPACE), unusual.end
     run.count = count
     return at

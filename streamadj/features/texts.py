@@ -2,11 +2,10 @@
 
 import html
 import unicodedata
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from streamadj.compiled import Bytes, Integers, entry, inlined, viewing
 from streamadj.features.characters import SPACE, fold
@@ -15,8 +14,6 @@ from streamadj.features.tokens import Token, next_token
 
 CACHE_LINE = 64
 FETCHED = 4 * CACHE_LINE
-
-_TOKEN = np.dtype([(name, "i8") for name in Token._fields])
 
 
 class Texts(NamedTuple):
@@ -53,17 +50,17 @@ def utf8(text: str) -> Bytes:
 
 
 @entry
-def _list_tokens(text: Bytes, found: NDArray[Any]) -> int:
+def _list_tokens(text: Bytes, found: Integers) -> int:
     count, token = 0, next_token(text, 0)
     while token.kind != SPACE:
-        row = found[count]
-        row.kind, row.word, row.sigil, row.start, row.end = token
+        for field, value in enumerate(token):
+            found[count, field] = value
         count, token = count + 1, next_token(text, token.end)
     return count
 
 
 def tokens(text: Bytes) -> list[Token]:
-    found = np.empty(len(text), _TOKEN)
+    found = np.empty((len(text), len(Token._fields)), np.int64)
     return list(map(Token._make, found[: _list_tokens(text, found)].tolist()))
 
 

@@ -1,11 +1,10 @@
 """A bounded record of frequent words, since a hash cannot be read back."""
 
-from typing import Any
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamadj.compiled import Bytes, kernel, layout
+from streamadj.compiled import Bytes, Many, Record, kernel
 from streamadj.features.characters import SPACE, SYMBOL
 from streamadj.features.hashing import scramble
 from streamadj.features.texts import spelling
@@ -15,11 +14,18 @@ PLACES = 1 << 14
 LONGEST = 32
 """Bytes. A longer word is a feature like any other, but is not recorded."""
 
-VOCABULARY = (layout(identity="u4", votes="i8", spelled=("u1", LONGEST)), PLACES)
+
+class Word(Record):
+    identity: Annotated[int, "u4"]  # The token's hash.
+    votes: int  # Its occurrences, less those of the other words that share its place.
+    spelled: Annotated[Bytes, LONGEST]  # Padded with zeros.
+
+
+Vocabulary = Annotated[Many[Word], PLACES]
 
 
 @kernel
-def note_words(vocabulary: NDArray[Any], text: Bytes) -> None:
+def note_words(vocabulary: Vocabulary, text: Bytes) -> None:
     """Words that share a place hold a majority vote for it, which a frequent word wins."""
     token = next_token(text, 0)
     while token.kind != SPACE:
@@ -33,7 +39,7 @@ def note_words(vocabulary: NDArray[Any], text: Bytes) -> None:
         token = next_token(text, token.end)
 
 
-def frequent_words(vocabulary: NDArray[Any]) -> list[str]:
+def frequent_words(vocabulary: Vocabulary) -> list[str]:
     """The most frequent first."""
     places = np.argsort(-vocabulary["votes"], kind="stable")[: np.count_nonzero(vocabulary["votes"])]
     return [spelling(row.tobytes().rstrip(b"\0")) for row in vocabulary["spelled"][places]]

@@ -1,4 +1,4 @@
-"""The heads, p(z), the strategies and the selection weights.
+"""The learner: heads, p(z), strategies, the choice of v and selection weights. It knows no ids, times or spellings.
 
-Tables of cells are indexed [value of z, class].
+The engine uses `learner` from compiled code and `setup` from Python. Tables of cells are indexed [value of z, class].
 """

@@ -5,7 +5,9 @@ what to take out of its own. It is fitted beside an offset that holds the prior 
 it speaks of the text alone.
 """
 
-from streamadj.compiled import Record, inlined, layout
+from typing import Annotated
+
+from streamadj.compiled import Floats, Record, inlined
 from streamadj.learn.softmax import curvature
 
 MAX_INPUTS = 16
@@ -16,25 +18,34 @@ MOST_DRIFT = 0.01
 YOUNG_DRIFT = 10.0
 """A coefficient's variance grows by this over n² at the n-th label, since young heads change fast."""
 
-INPUTS = layout(count="i8", values=("f8", MAX_INPUTS), gain=("f8", MAX_INPUTS))
-LINE = layout(change=("f8", MAX_INPUTS), covariance=("f8", (MAX_INPUTS, MAX_INPUTS)))
-"""Both are kept as differences from the prior: the own score as it is, with the identity as covariance."""
+
+class Inputs(Record):
+    count: int
+    values: Annotated[Floats, MAX_INPUTS]
+    gain: Annotated[Floats, MAX_INPUTS]  # Room for k in `fit`.
+
+
+class Line(Record):
+    """Both are kept as differences from the prior: the own score as it is, with the identity as covariance."""
+
+    change: Annotated[Floats, MAX_INPUTS]  # The coefficients.
+    covariance: Annotated[Floats, MAX_INPUTS, MAX_INPUTS]
 
 
 @inlined
-def begin(inputs: Record, own: float) -> None:
+def begin(inputs: Inputs, own: float) -> None:
     inputs.values[CONSTANT], inputs.values[OWN], inputs.count = 1.0, own, OTHERS
 
 
 @inlined
-def append(inputs: Record, score: float) -> None:
+def append(inputs: Inputs, score: float) -> None:
     if inputs.count < MAX_INPUTS:
         inputs.values[inputs.count] = score
         inputs.count += 1
 
 
 @inlined
-def evaluate(line: Record, inputs: Record) -> float:
+def evaluate(line: Line, inputs: Inputs) -> float:
     total: float = inputs.values[OWN]
     for i in range(inputs.count):
         total += line.change[i] * inputs.values[i]
@@ -47,7 +58,7 @@ def drift_at(labels: int) -> float:
 
 
 @inlined
-def fit(line: Record, inputs: Record, happened: bool, probability: float, weight: float, drift: float) -> None:
+def fit(line: Line, inputs: Inputs, happened: bool, probability: float, weight: float, drift: float) -> None:
     """An extended Kalman step: k = Cx;  S = 1 + c·xᵀk;  β ← β + k·e/S;  C ← C − kkᵀ·c/S + drift·I."""
     x, gain, size = inputs.values, inputs.gain, inputs.count
     curve, variance = weight * curvature(probability), 0.0

@@ -1,14 +1,22 @@
 """Means and tables of counts that forget."""
 
-from streamadj.compiled import Floats, Record, inlined, layout
+from typing import Annotated
+
+from streamadj.compiled import Floats, Record, inlined
 from streamadj.limits import MAX_CLASSES, MAX_VALUES
 
-CELLS = ("f8", (MAX_VALUES, MAX_CLASSES))
-MEAN = layout(total="f8", weight="f8")
+PerClass = Annotated[Floats, MAX_CLASSES]
+PerValue = Annotated[Floats, MAX_VALUES]
+Cells = Annotated[Floats, MAX_VALUES, MAX_CLASSES]
+
+
+class Mean(Record):
+    total: float  # The fading sum of weight · value.
+    weight: float  # The fading sum of weights.
 
 
 @inlined
-def add(mean: Record, value: float, weight: float, memory: float) -> None:
+def add(mean: Mean, value: float, weight: float, memory: float) -> None:
     """Take a value into a mean of about the last `memory` ones."""
     kept = 1 - 1 / memory
     mean.total = kept * mean.total + weight * value
@@ -16,12 +24,12 @@ def add(mean: Record, value: float, weight: float, memory: float) -> None:
 
 
 @inlined
-def mean_or(mean: Record, otherwise: float) -> float:
+def mean_or(mean: Mean, otherwise: float) -> float:
     return mean.total / mean.weight if mean.weight > 0 else otherwise
 
 
-def mean_of(mean: Record) -> float | None:
-    return float(mean.total / mean.weight) if mean.weight > 0 else None
+def mean_of(mean: Mean) -> float | None:
+    return mean.total / mean.weight if mean.weight > 0 else None
 
 
 @inlined
@@ -29,6 +37,14 @@ def count(counts: Floats, outcomes: int, outcome: int, weight: float, kept: floa
     for k in range(outcomes):
         counts[k] *= kept
     counts[outcome] += weight
+
+
+@inlined
+def pour(source: Floats, target: Floats, values: int, classes: int) -> None:
+    """Add one table of cells to another."""
+    for z in range(values):
+        for y in range(classes):
+            target[z, y] += source[z, y]
 
 
 @inlined

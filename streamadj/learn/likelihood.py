@@ -4,104 +4,125 @@ a is calibrated on y given z, and b on z given y. Their offsets are the conditio
 """
 
 import math
+from typing import Annotated
 
-from streamadj.compiled import Record, inlined
+from streamadj.compiled import Floats, Integers, Many, Record, Unsaved, inlined
 from streamadj.learn import calibration, fading
-from streamadj.learn.heads import MISSING, PLAIN
-from streamadj.learn.sizes import Sizes, values_of
+from streamadj.learn.calibration import MAX_INPUTS, Inputs, Line
+from streamadj.learn.example import MISSING, Example
+from streamadj.learn.fading import Mean, PerClass, PerValue
+from streamadj.learn.heads import PLAIN_HEAD, Heads
+from streamadj.learn.priors import PSEUDOCOUNT, Priors, labelled_share
+from streamadj.learn.sizes import Sizes
 from streamadj.learn.softmax import first_scored, normalise, softmax
+from streamadj.limits import MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
 
-PSEUDOCOUNT = 0.5
 SKILL_MEMORY = 4000.0
 """Labels over which the text's power to predict a confounder is measured."""
 
 
+class ConfounderLikelihood(Record):
+    lines: Annotated[Many[Line], MAX_VALUES]  # They give b.
+    loss: Mean  # The log loss of p(z|x,y).
+    blind_loss: Mean  # That of π(z|y), which does not see the text.
+    b: Unsaved[PerValue]  # Of the scored text.
+
+
+class Likelihood(Record):
+    value_column: Annotated[Integers, MAX_INPUTS]  # The columns of the confounders' heads that a's lines take.
+    lines: Annotated[Many[Line], MAX_CLASSES]  # They give a.
+    confounders: Annotated[Many[ConfounderLikelihood], MAX_CONFOUNDERS]
+    a: Unsaved[PerClass]  # Of the scored text.
+    inputs: Unsaved[Inputs]  # Of the line in use.
+    proba: Unsaved[PerValue]  # What the lines that are being fitted predict.
+
+
 @inlined
-def _label_inputs(model: Record, sizes: Sizes, y: int) -> Record:
-    scores, inputs = model.work.scores, model.work.inputs
-    calibration.begin(inputs, scores[model.heads[model.chosen].column[y]])
-    calibration.append(inputs, scores[model.heads[PLAIN].column[y]])
+def _label_inputs(own: Likelihood, heads: Heads, scores: Floats, sizes: Sizes, y: int) -> Inputs:
+    calibration.begin(own.inputs, scores[heads.label[heads.chosen].column[y]])
+    calibration.append(own.inputs, scores[heads.label[PLAIN_HEAD].column[y]])
     for i in range(sizes.value_columns):
-        calibration.append(inputs, scores[model.value_column[i]])
-    return inputs
+        calibration.append(own.inputs, scores[own.value_column[i]])
+    return own.inputs
 
 
 @inlined
-def _value_inputs(model: Record, sizes: Sizes, confounder: Record, z: int) -> Record:
-    scores, inputs, classes = model.work.scores, model.work.inputs, max(sizes.classes, 2)
-    calibration.begin(inputs, scores[confounder.head.column[z]])
-    for i in range(min(classes - first_scored(classes), calibration.MAX_INPUTS)):
+def _value_inputs(inputs: Inputs, heads: Heads, scores: Floats, classes: int, m: int, z: int) -> Inputs:
+    calibration.begin(inputs, scores[heads.confounders[m].head.column[z]])
+    for i in range(min(classes - first_scored(classes), MAX_INPUTS)):
         y = 1 - i if i < 2 else i  # In the order in which classes get columns, so that an input keeps its place.
-        calibration.append(inputs, scores[model.heads[PLAIN].column[y]])
-        calibration.append(inputs, scores[model.heads[model.chosen].column[y]])
+        calibration.append(inputs, scores[heads.label[PLAIN_HEAD].column[y]])
+        calibration.append(inputs, scores[heads.label[heads.chosen].column[y]])
     return inputs
 
 
 @inlined
-def weigh(model: Record, sizes: Sizes) -> None:
+def weigh(own: Likelihood, heads: Heads, scores: Floats, sizes: Sizes) -> None:
     """Set a and each b for the scored text."""
-    work, classes = model.work, max(sizes.classes, 2)
-    work.a[0] = 0.0
+    classes = max(sizes.classes, 2)
+    own.a[0] = 0.0
     for y in range(first_scored(classes), classes):
-        work.a[y] = calibration.evaluate(model.lines[y], _label_inputs(model, sizes, y))
+        own.a[y] = calibration.evaluate(own.lines[y], _label_inputs(own, heads, scores, sizes, y))
     for m in range(sizes.confounders):
-        confounder = model.confounders[m]
-        values = max(values_of(confounder, sizes), 2)
-        work.b[m, 0] = 0.0
+        confounder, values = own.confounders[m], max(sizes.values[m], 2)
+        confounder.b[0] = 0.0
         for z in range(first_scored(values), values):
-            work.b[m, z] = calibration.evaluate(confounder.lines[z], _value_inputs(model, sizes, confounder, z))
+            inputs = _value_inputs(own.inputs, heads, scores, classes, m, z)
+            confounder.b[z] = calibration.evaluate(confounder.lines[z], inputs)
 
 
 @inlined
-def labelled_share(confounder: Record, sizes: Sizes, z: int, y: int) -> float:
-    """π(z|y) among the recent labels."""
-    total = 0.0
-    for other in range(max(values_of(confounder, sizes), 2)):
-        total += confounder.recent[other, y] + PSEUDOCOUNT
-    return (confounder.recent[z, y] + PSEUDOCOUNT) / total  # type: ignore[no-any-return]
-
-
-@inlined
-def calibrate_label(model: Record, sizes: Sizes, lesson: Record) -> None:
+def _calibrate_label(
+    own: Likelihood, heads: Heads, priors: Priors, scores: Floats, sizes: Sizes, example: Example, drift: float
+) -> None:
     """Fit p(y|x,z) ∝ exp(a_y)·π(y)·Πₘ π(zₘ|y)."""
-    proba, classes = model.work.proba, max(sizes.classes, 2)
+    proba, classes = own.proba, max(sizes.classes, 2)
     for y in range(classes):
-        proba[y] = model.work.a[y]
+        proba[y] = own.a[y]
     softmax(proba, classes)
     for y in range(classes):
-        proba[y] *= model.recent_classes[y] + 2 * PSEUDOCOUNT
+        proba[y] *= priors.recent_classes[y] + 2 * PSEUDOCOUNT
         for m in range(sizes.confounders):
-            if lesson.z[m] != MISSING:
-                proba[y] *= labelled_share(model.confounders[m], sizes, lesson.z[m], y)
+            if example.z[m] != MISSING:
+                proba[y] *= labelled_share(priors.confounders[m], sizes.values[m], example.z[m], y)
     normalise(proba, classes)
-    drift = calibration.drift_at(model.counts.learned)
     for y in range(first_scored(classes), classes):
-        calibration.fit(model.lines[y], _label_inputs(model, sizes, y), y == lesson.y, proba[y], lesson.weight, drift)
+        inputs = _label_inputs(own, heads, scores, sizes, y)
+        calibration.fit(own.lines[y], inputs, y == example.y, proba[y], example.weight, drift)
 
 
 @inlined
-def calibrate_value(model: Record, sizes: Sizes, m: int, lesson: Record) -> None:
-    """Fit p(z|x,y) ∝ exp(b_z)·π(z|y), and note its log loss beside that of π(z|y) alone."""
-    confounder, proba, seen = model.confounders[m], model.work.proba, lesson.z[m]
-    values = max(values_of(confounder, sizes), 2)
+def _predict_value(own: Likelihood, priors: Priors, values: int, m: int, example: Example) -> None:
+    """Set `proba` to p(z|x,y) ∝ exp(b_z)·π(z|y), and note its log loss beside that of π(z|y) alone."""
+    confounder, counts, proba, seen = own.confounders[m], priors.confounders[m], own.proba, example.z[m]
     for z in range(values):
-        proba[z] = model.work.b[m, z]
+        proba[z] = confounder.b[z]
     softmax(proba, values)
     for z in range(values):
-        proba[z] *= confounder.recent[z, lesson.y] + PSEUDOCOUNT
+        proba[z] *= counts.recent[z, example.y] + PSEUDOCOUNT
     normalise(proba, values)
-    fading.add(confounder.loss, -math.log(proba[seen]), lesson.weight, SKILL_MEMORY)
-    fading.add(
-        confounder.blind_loss, -math.log(labelled_share(confounder, sizes, seen, lesson.y)), lesson.weight, SKILL_MEMORY
-    )
-    drift = calibration.drift_at(model.counts.learned)
-    for z in range(first_scored(values), values):
-        inputs = _value_inputs(model, sizes, confounder, z)
-        calibration.fit(confounder.lines[z], inputs, z == seen, proba[z], lesson.weight, drift)
+    blind = labelled_share(counts, values, seen, example.y)
+    fading.add(confounder.loss, -math.log(proba[seen]), example.weight, SKILL_MEMORY)
+    fading.add(confounder.blind_loss, -math.log(blind), example.weight, SKILL_MEMORY)
 
 
 @inlined
-def predictability(confounder: Record) -> float:
+def calibrate(
+    own: Likelihood, heads: Heads, priors: Priors, scores: Floats, sizes: Sizes, example: Example, drift: float
+) -> None:
+    """Fit the lines of a, and those of b for each confounder that the example has."""
+    _calibrate_label(own, heads, priors, scores, sizes, example, drift)
+    for m in range(sizes.confounders):
+        if example.z[m] != MISSING:
+            values, lines = max(sizes.values[m], 2), own.confounders[m].lines
+            _predict_value(own, priors, values, m, example)
+            for z in range(first_scored(values), values):
+                inputs = _value_inputs(own.inputs, heads, scores, max(sizes.classes, 2), m, z)
+                calibration.fit(lines[z], inputs, z == example.z[m], own.proba[z], example.weight, drift)
+
+
+@inlined
+def predictability(confounder: ConfounderLikelihood) -> float:
     """The share of the uncertainty about z, given y, that the text removes."""
     if confounder.blind_loss.total <= 0:
         return 0.0

@@ -5,11 +5,14 @@ s = 0 a horizon later, would make every new word look like a reason to be labell
 """
 
 import math
+from typing import Annotated
 
-from streamadj.compiled import Record, inlined, kernel, layout
+from streamadj.compiled import Floats, Many, Record, Unsaved, inlined, kernel
 from streamadj.learn import calibration, fading
-from streamadj.learn.heads import HEAD, TERM, learn_outcome
-from streamadj.limits import MAX_CLASSES
+from streamadj.learn.example import Example
+from streamadj.learn.fading import Mean, PerClass
+from streamadj.learn.heads import Head, Term, learn_outcome
+from streamadj.learn.table import Grid
 
 POPULATIONS = ("off", "general", "unlabelled")
 OFF, GENERAL, UNLABELLED = range(3)
@@ -21,77 +24,88 @@ ENOUGH = 200
 FARTHEST = 14.0
 """Log-odds are cut here, which is one in a million."""
 
-RESIDUALS = layout(count="i8", weight="f8", square_weight="f8", total=("f8", MAX_CLASSES), squares=("f8", MAX_CLASSES))
-"""Weighted sums of [y = k] − p(y = k|x)."""
-SELECTION = layout(
-    population="i8",
-    max_weight="f8",
-    head=HEAD,
-    terms=(TERM, 2),
-    line=calibration.LINE,
-    settled="i8",
-    labelled=fading.MEAN,
-    loss=fading.MEAN,
-    blind_loss=fading.MEAN,
-    uncovered=fading.MEAN,
-    weighed="i8",
-    clipped="i8",
-    weight="f8",
-    square_weight="f8",
-    guessed="f8",
-    hits="f8",
-    plain_hits="f8",
-    audited_hits="i8",
-    all_residuals=RESIDUALS,
-    audited_residuals=RESIDUALS,
-)
+
+class Residuals(Record):
+    """Weighted sums of [y = k] − p(y = k|x)."""
+
+    count: int  # Labels.
+    weight: float  # The sum of their weights.
+    square_weight: float  # And of their squares.
+    total: PerClass
+    squares: PerClass
+
+
+class Selection(Record):
+    population: Unsaved[int]  # Its index in POPULATIONS.
+    max_weight: Unsaved[float]
+    head: Head  # p(s|x).
+    terms: Annotated[Many[Term], 2]  # Beside the head's intercepts.
+    line: calibration.Line  # Calibrates the head's score.
+    settled: int  # Messages past their horizon.
+    labelled: Mean  # p(s).
+    loss: Mean  # The log loss of p(s|x).
+    blind_loss: Mean  # That of p(s).
+    uncovered: Mean  # The share of messages whose weight would be clipped.
+    weighed: int  # Labels that were given a weight.
+    clipped: int  # Those whose weight was clipped.
+    weight: float  # The sum of the weights.
+    square_weight: float  # And of their squares.
+    guessed: float  # The weight of the labels whose message had a prediction.
+    hits: float  # Of those that the model got right.
+    plain_hits: float  # Of those that the plain head got right.
+    audited_hits: int  # Audited labels that the model got right.
+    all_residuals: Residuals
+    audited_residuals: Residuals
+    inputs: Unsaved[calibration.Inputs]  # The line's, for the scored text.
+    proba: Unsaved[Annotated[Floats, 2]]  # The head's, before calibration.
 
 
 @inlined
-def _share(selection: Record) -> float:
-    return (selection.labelled.total + 0.5) / (selection.labelled.weight + 1)  # type: ignore[no-any-return]
+def _share(selection: Selection) -> float:
+    return (selection.labelled.total + 0.5) / (selection.labelled.weight + 1)
 
 
 @kernel
-def propensity(selection: Record, work: Record) -> float:
+def propensity(selection: Selection, grid: Grid) -> float:
     """p(s = 1|x) of the scored text."""
-    calibration.begin(work.inputs, work.scores[selection.head.column[1]])
-    return 1 / (1 + math.exp(-min(max(calibration.evaluate(selection.line, work.inputs), -FARTHEST), FARTHEST)))
+    calibration.begin(selection.inputs, grid.scores[selection.head.column[1]])
+    return 1 / (1 + math.exp(-min(max(calibration.evaluate(selection.line, selection.inputs), -FARTHEST), FARTHEST)))
 
 
 @kernel
-def learn_selection(selection: Record, work: Record, labelled: bool) -> None:
+def learn_selection(selection: Selection, grid: Grid, labelled: bool) -> None:
     """Learn from the scored text, whose horizon has passed, and leave its column's error for the table's step."""
-    chance, share = propensity(selection, work), _share(selection)
+    chance, share = propensity(selection, grid), _share(selection)
     fading.add(selection.loss, -math.log(chance if labelled else 1 - chance), 1.0, MEMORY)
     fading.add(selection.blind_loss, -math.log(share if labelled else 1 - share), 1.0, MEMORY)
     fading.add(selection.uncovered, 1.0 * (share / chance > selection.max_weight), 1.0, MEMORY)
     fading.add(selection.labelled, 1.0 * labelled, 1.0, MEMORY)
-    calibration.fit(selection.line, work.inputs, labelled, chance, 1.0, calibration.drift_at(selection.settled))
-    learn_outcome(selection.head, selection.terms, work, 2, 1 * labelled, 1.0)
+    calibration.fit(selection.line, selection.inputs, labelled, chance, 1.0, calibration.drift_at(selection.settled))
+    learn_outcome(selection.head, selection.terms, grid, selection.proba, 2, 1 * labelled, 1.0)
     selection.settled += 1
 
 
 @kernel
-def _note_residuals(residuals: Record, model: Record, y: int, weight: float) -> None:
+def _note_residuals(residuals: Residuals, proba: Floats, classes: int, y: int, weight: float) -> None:
     residuals.count += 1
     residuals.weight += weight
     residuals.square_weight += weight * weight
-    for k in range(model.classes.count):
-        residual = (k == y) - model.work.plain[k]
+    for k in range(classes):
+        residual = (k == y) - proba[k]
         residuals.total[k] += weight * residual
         residuals.squares[k] += weight * residual * residual
 
 
 @kernel
-def weigh_label(model: Record, lesson: Record) -> float:
-    """The clipped weight of the scored text's label.
+def weigh_label(selection: Selection, grid: Grid, plain: Floats, classes: int, example: Example) -> float:
+    """The clipped weight of the scored text's label, to which the plain head gave the probabilities `plain`.
 
-    Lemma 1, for all messages: p(s) / p(s|x). Lemma 2, for the unlabelled: that times (1 − p(s|x)) / (1 − p(s)).
+    For all messages it is p(s) / p(s|x), and for the unlabelled that times (1 − p(s|x)) / (1 − p(s)). These are Lemmas
+    1 and 2 of Smith and Elkan, "Making Generative Classifiers Robust to Selection Bias" (2007).
     """
-    selection, general, weight = model.selection, 1.0, 1.0
+    general = weight = 1.0
     if selection.settled >= ENOUGH:
-        chance, share = propensity(selection, model.work), _share(selection)
+        chance, share = propensity(selection, grid), _share(selection)
         general = share / chance
         weight = general * (1 - chance) / (1 - share) if selection.population == UNLABELLED else general
     selection.weighed += 1
@@ -99,11 +113,11 @@ def weigh_label(model: Record, lesson: Record) -> float:
     weight = min(weight, selection.max_weight)
     selection.weight += weight
     selection.square_weight += weight * weight
-    selection.guessed += weight * lesson.guessed
-    selection.hits += weight * lesson.hit
-    selection.plain_hits += weight * lesson.plain_hit
-    _note_residuals(selection.all_residuals, model, lesson.y, min(general, selection.max_weight))
-    if lesson.audited and lesson.guessed:
-        selection.audited_hits += lesson.hit
-        _note_residuals(selection.audited_residuals, model, lesson.y, 1.0)
+    selection.guessed += weight * example.guessed
+    selection.hits += weight * example.hit
+    selection.plain_hits += weight * example.plain_hit
+    _note_residuals(selection.all_residuals, plain, classes, example.y, min(general, selection.max_weight))
+    if example.audited and example.guessed:
+        selection.audited_hits += example.hit
+        _note_residuals(selection.audited_residuals, plain, classes, example.y, 1.0)
     return weight

@@ -5,54 +5,63 @@ Two classes and one confounder of two values is the usual case, and there runnin
 """
 
 from collections.abc import Callable
-from typing import Any, Concatenate, NamedTuple, ParamSpec, cast
+from typing import Annotated, Any, Concatenate, NamedTuple, ParamSpec, TypeVar, cast
 
-from streamadj.compiled import Record, inlined, kernel, unrolled
+from streamadj.compiled import Integers, Record, Unsaved, inlined, kernel, unrolled
+from streamadj.limits import MAX_CONFOUNDERS
 
 Others = ParamSpec("Others")
+Result = TypeVar("Result")
+
+
+class Dimensions(Record):
+    """How many categories have been learned."""
+
+    classes: int
+    confounders: Unsaved[int]
+    values: Annotated[Integers, MAX_CONFOUNDERS]  # Of each confounder.
+    value_columns: int  # Columns of the confounders' heads that calibration takes as inputs.
 
 
 class Sizes(NamedTuple):
+    """`Dimensions` as plain numbers, which can be constants."""
+
     classes: int
     confounders: int
-    values: int
-    """Of every confounder, or 0 where each has its own number."""
+    values: tuple[int, ...]
     value_columns: int
 
 
-BINARY = Sizes(classes=2, confounders=1, values=2, value_columns=1)
+BINARY = Sizes(classes=2, confounders=1, values=(2,) + (0,) * (MAX_CONFOUNDERS - 1), value_columns=1)
 
 
 @inlined
-def sizes_of(model: Record) -> Sizes:
-    values = model.confounders[0].values.count if model.confounder_count == 1 else 0
-    return Sizes(model.classes.count, model.confounder_count, values, model.value_columns)
+def sizes_of(dimensions: Dimensions) -> Sizes:
+    n = dimensions.values
+    values = n[0], n[1], n[2], n[3], n[4], n[5], n[6], n[7]  # Numba makes a tuple only of what is spelled out.
+    return Sizes(dimensions.classes, dimensions.confounders, values, dimensions.value_columns)
 
 
 @inlined
-def values_of(confounder: Record, sizes: Sizes) -> int:
-    return sizes.values or confounder.values.count
+def _is_binary(dimensions: Dimensions) -> bool:
+    two_by_two = dimensions.classes == 2 and dimensions.confounders == 1 and dimensions.values[0] == 2
+    return two_by_two and dimensions.value_columns == 1
 
 
-def sized(
-    function: Callable[Concatenate[Record, Sizes, Others], None],
-) -> Callable[Concatenate[Record, Others], None]:
-    """A kernel that is given the model's sizes, and does not change them. What it passes them to must be `inlined`."""
-    body = cast(Callable[..., None], inlined(function))
+def sized(function: Callable[Concatenate[Sizes, Others], Result]) -> Callable[Concatenate[Dimensions, Others], Result]:
+    """A kernel that is called with `Dimensions` and gets them as `Sizes`. What it passes them to must be `inlined`."""
+    body = cast(Callable[..., Result], inlined(function))
 
-    def binary(model: Record, *others: Any) -> None:
-        body(model, BINARY, *others)
+    def binary(*others: Any) -> Result:
+        return body(BINARY, *others)
 
-    def general(model: Record, *others: Any) -> None:
-        body(model, sizes_of(model), *others)
+    def general(dimensions: Dimensions, *others: Any) -> Result:
+        return body(sizes_of(dimensions), *others)
 
-    def either(model: Record, *others: Any) -> None:
-        if sizes_of(model) == BINARY:
-            binary(model, *others)
-        else:
-            general(model, *others)
+    def either(dimensions: Dimensions, *others: Any) -> Result:
+        return binary(*others) if _is_binary(dimensions) else general(dimensions, *others)
 
     for part, decorate in ((binary, unrolled), (general, kernel), (either, inlined)):
-        part.__qualname__ = f"{function.__qualname__}_{part.__name__}"
+        part.__qualname__ = f"{function.__module__}_{function.__qualname__}_{part.__name__}"
         decorate(part)
-    return cast(Callable[..., None], either)
+    return cast(Callable[..., Result], either)

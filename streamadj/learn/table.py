@@ -6,10 +6,12 @@ a lone column, a row is just its two numbers, and seven eighths of the table sta
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 
-from streamadj.compiled import Floats, Record, inlined, kernel, layout, signed, single, unsigned
+from streamadj.compiled import Floats, Record, Unsaved, inlined, kernel, signed, single, unsigned
+from streamadj.features.bag import Bag
 from streamadj.features.lanes import LANES, load, prefetch, spread, sqrt, store
 from streamadj.limits import MAX_CANDIDATES, MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
 
@@ -24,11 +26,16 @@ LONE_ROW = 2
 BLOCK_BYTES = 4 * BLOCK
 MAX_COLUMNS = (1 + MAX_CANDIDATES) * MAX_CLASSES + MAX_CONFOUNDERS * MAX_VALUES + LANES
 
-GRID = layout(
-    columns="i8",
-    row_blocks="i8",
-    shift="i8",  # A feature's row is its hash without this many low bits.
-)
+
+class Grid(Record):
+    """How the table is divided, and what passes between it and the heads. The weights are an array of their own."""
+
+    columns: int  # In use.
+    row_blocks: int  # Blocks in a feature's row.
+    shift: int  # A feature's row is its hash without this many low bits.
+    scores: Unsaved[Annotated[Floats, "f4", MAX_COLUMNS]]  # By column, of the bag that was scored last.
+    familiarity: Unsaved[float]  # From 0 to 1: how much the first column has learned of that bag's features.
+    errors: Unsaved[Annotated[Floats, "f4", MAX_COLUMNS]]  # By column: the heads write them, and `step` uses them up.
 
 
 def allocate(megabytes: float) -> Floats:
@@ -39,7 +46,7 @@ def allocate(megabytes: float) -> Floats:
     return memory[start : start + blocks * BLOCK]
 
 
-def start(grid: Record, table: Floats, columns: int) -> None:
+def start(grid: Grid, table: Floats, columns: int) -> None:
     """Lay out an empty table for the columns that two classes and two-valued confounders will need."""
     grid.columns = columns
     grid.row_blocks = 1 << ((columns - 1) // LANES).bit_length()
@@ -47,17 +54,17 @@ def start(grid: Record, table: Floats, columns: int) -> None:
 
 
 @inlined
-def _width(grid: Record) -> int:
+def _width(grid: Grid) -> int:
     return LONE_ROW if grid.columns == 1 else grid.row_blocks * BLOCK
 
 
 @inlined
-def _row(bag: Record, i: int, shift: int, width: int) -> int:
+def _row(bag: Bag, i: int, shift: int, width: int) -> int:
     return (signed(bag.hashes[unsigned(i)]) >> shift) * width
 
 
 @kernel
-def fetch(grid: Record, table: Floats, bag: Record) -> None:
+def fetch(grid: Grid, table: Floats, bag: Bag) -> None:
     """Ask for the bag's rows all at once, so that the waits for memory overlap."""
     shift, width = grid.shift, _width(grid)
     for i in range(bag.count):
@@ -65,7 +72,7 @@ def fetch(grid: Record, table: Floats, bag: Record) -> None:
 
 
 @inlined
-def _score_lone(table: Floats, bag: Record, shift: int) -> float:
+def _score_lone(table: Floats, bag: Bag, shift: int) -> float:
     total = single(0)
     for i in range(bag.count):
         total += table[unsigned(_row(bag, i, shift, LONE_ROW))] * bag.values[unsigned(i)]
@@ -73,7 +80,7 @@ def _score_lone(table: Floats, bag: Record, shift: int) -> float:
 
 
 @inlined
-def _step_lone(table: Floats, bag: Record, shift: int, error: float) -> None:
+def _step_lone(table: Floats, bag: Bag, shift: int, error: float) -> None:
     for i in range(bag.count):
         at, gradient = _row(bag, i, shift, LONE_ROW), error * bag.values[unsigned(i)]
         table[unsigned(at + 1)] += gradient * gradient
@@ -81,16 +88,12 @@ def _step_lone(table: Floats, bag: Record, shift: int, error: float) -> None:
 
 
 @kernel
-def score(grid: Record, table: Floats, bag: Record, scores: Floats) -> float:
-    """s = Σᵢ wᵢ·xᵢ, for every column.
-
-    Returns the familiarity, from 0 to 1: how much the first column has learned of the bag's features. A lone column,
-    which is a plain model's, gives NaN.
-    """
+def score(grid: Grid, table: Floats, bag: Bag) -> None:
+    """s = Σᵢ wᵢ·xᵢ, for every column, and the familiarity. A lone column, which is a plain model's, has none."""
     shift, width, known = grid.shift, _width(grid), 0.0
     if width == LONE_ROW:
-        scores[0] = _score_lone(table, bag, shift)
-        return math.nan
+        grid.scores[0], grid.familiarity = _score_lone(table, bag, shift), math.nan
+        return
     for column in range(0, grid.columns, LANES):
         total = spread(0.0)
         for i in range(bag.count):
@@ -98,14 +101,14 @@ def score(grid: Record, table: Floats, bag: Record, scores: Floats) -> float:
             total = total + load(table, at) * spread(bag.values[unsigned(i)])
             if column == 0:
                 known += min(table[unsigned(at + LANES)], WELL_KNOWN)
-        store(scores, column, total)
-    return known / (WELL_KNOWN * max(bag.count, 1))
+        store(grid.scores, column, total)
+    grid.familiarity = known / (WELL_KNOWN * max(bag.count, 1))
 
 
 @kernel
-def step(grid: Record, table: Floats, bag: Record, errors: Floats) -> None:
+def step(grid: Grid, table: Floats, bag: Bag) -> None:
     """gᵢ = e·xᵢ;  Gᵢ ← Gᵢ + gᵢ²;  wᵢ ← wᵢ + RATE·gᵢ / √(FIRST_SQUARE + Gᵢ), for every column's error e."""
-    shift, width = grid.shift, _width(grid)
+    shift, width, errors = grid.shift, _width(grid), grid.errors
     if width == LONE_ROW:
         _step_lone(table, bag, shift, errors[0])
         errors[0] = 0.0
@@ -122,7 +125,7 @@ def step(grid: Record, table: Floats, bag: Record, errors: Floats) -> None:
 
 
 @kernel
-def _merge_rows(grid: Record, table: Floats) -> None:
+def _merge_rows(grid: Grid, table: Floats) -> None:
     """Each weight becomes the mean of two, weighted by how much each has learned."""
     half = grid.row_blocks * BLOCK
     for row in range(0, len(table), 2 * half):
@@ -149,10 +152,10 @@ def _widen_lone_rows(table: Floats) -> None:
 
 
 @kernel
-def new_column(grid: Record, table: Floats) -> int:
+def new_column(grid: Grid, table: Floats) -> int:
     if grid.columns == 1:
         _widen_lone_rows(table)
     if grid.columns == grid.row_blocks * LANES:
         _merge_rows(grid, table)
     grid.columns += 1
-    return grid.columns - 1  # type: ignore[no-any-return]
+    return grid.columns - 1

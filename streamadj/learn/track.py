@@ -1,4 +1,4 @@
-"""The `track` strategy: p(y|x) ∝ p(y)·exp(a_y)·Πₘ Σ_z exp(b_z)·π(z|y), with today's π.
+"""Following p(y,z): p(y|x) ∝ p(y)·exp(a_y)·Πₘ Σ_z exp(b_z)·π(z|y), with today's π.
 
 π comes from the labels while they are fresh, and from the unlabelled text as they go stale. Confounders are taken to be
 independent given y, so the cost grows with the sum of their values, not the product. p(y) stays at its labelled value:
@@ -7,25 +7,26 @@ even holds the mean prediction there, which makes up for such drift and for the 
 """
 
 import math
+from typing import Annotated
 
-from streamadj.compiled import Floats, Record, inlined
+from streamadj.compiled import Floats, Many, Record, Unsaved, inlined
 from streamadj.learn import fading
-from streamadj.learn.backdoor import log_odds_at_mean_z
-from streamadj.learn.likelihood import PSEUDOCOUNT, predictability
-from streamadj.learn.sizes import Sizes, values_of
+from streamadj.learn.example import Progress
+from streamadj.learn.fading import Cells, Mean, PerClass, PerValue
+from streamadj.learn.heads import Heads, log_odds_at_mean_z
+from streamadj.learn.likelihood import ConfounderLikelihood, Likelihood, predictability
+from streamadj.learn.priors import CLASS_MEMORY, LABEL_MEMORY, PSEUDOCOUNT, ConfounderPriors, Priors
+from streamadj.learn.sizes import Sizes
 from streamadj.learn.softmax import normalise, softmax
+from streamadj.limits import MAX_CONFOUNDERS
 
-LABEL_MEMORY = 200.0
-"""Labels that make up the labelled π(z|y)."""
-CLASS_MEMORY = 2000.0
-"""Labels that make up p(y)."""
 STALE_AFTER = 300.0
 """Messages behind the newest labelled one, at which labels keep 1/e of their say."""
 TEXT_MEMORY = 50.0
 TEXT_SHRINK = 0.1
 """How far the quick estimate from text is drawn toward independence, which keeps it from feeding on itself."""
 REPORTED_MEMORY = 300.0
-"""Messages or labels that make up the slower tables, which give r_text and r_labels."""
+"""Messages that make up the slower table, which gives r_text."""
 REPORTED_SHRINK = 0.005
 EMPTY = 1e-3
 """The weight of p(z) in an estimate from text, so that a cell can come back from nothing."""
@@ -49,12 +50,34 @@ FOREIGN, FAMILIAR = 0.4, 0.8
 FAMILIARITY_MEMORY = 200.0
 
 
+class ConfounderTracker(Record):
+    latest: Cells  # p(y,z) from about TEXT_MEMORY texts.
+    by_text: Cells  # The same from about REPORTED_MEMORY.
+    pz: Unsaved[PerValue]
+    likelihood: Unsaved[PerValue]  # exp(b_z) of the scored text, normalised.
+    evidence: Unsaved[PerClass]  # Σ_z exp(b_z)·π(z|y).
+
+
+class Tracker(Record):
+    familiarity: Mean  # Of recent messages.
+    labelled_familiarity: Mean  # Of recent labelled ones.
+    hold: PerClass  # The offset that holds the mean prediction at p(y).
+    held_for: float  # The messages that it was learned from.
+    confounders: Annotated[Many[ConfounderTracker], MAX_CONFOUNDERS]
+    labels_stopped: Unsaved[float]  # From 0, where a label has just come, toward 1.
+    proba: Unsaved[PerClass]  # p(y|x) of the scored text.
+    independent: Unsaved[PerClass]  # What that would be if y and z were independent.
+    fallback: Unsaved[PerClass]  # The chosen head's p(y|x).
+    conditional: Unsaved[Cells]  # π(z|y), from a table of the text's.
+    posterior: Unsaved[Cells]  # p(y,z|x) in a step of EM, not normalised.
+
+
 @inlined
-def trust_in_text(model: Record, confounder: Record) -> float:
+def trust_in_text(tracker: Tracker, likelihood: ConfounderLikelihood) -> float:
     """From 0, for independence as in `backdoor`, to 1, for the estimate from text."""
-    usual = fading.mean_or(model.labelled_familiarity, 0.0)
-    familiar = fading.mean_or(model.familiarity, usual) / usual if usual > 0 else 0.0
-    known, skill = min(max((familiar - FOREIGN) / (FAMILIAR - FOREIGN), 0.0), 1.0), predictability(confounder)
+    usual = fading.mean_or(tracker.labelled_familiarity, 0.0)
+    familiar = fading.mean_or(tracker.familiarity, usual) / usual if usual > 0 else 0.0
+    known, skill = min(max((familiar - FOREIGN) / (FAMILIAR - FOREIGN), 0.0), 1.0), predictability(likelihood)
     return known * skill**2 / (skill**2 + HALF_TRUST**2)
 
 
@@ -64,9 +87,9 @@ def _aged(messages: int) -> float:
 
 
 @inlined
-def staleness(model: Record) -> float:
+def staleness(progress: Progress) -> float:
     """From 0, where the newest message has its label, toward 1."""
-    return _aged(model.counts.messages - model.newest_labelled)
+    return _aged(progress.messages - progress.newest_labelled)
 
 
 @inlined
@@ -89,101 +112,107 @@ def _conditional(cells: Floats, pz: Floats, values: int, classes: int, shrink: f
 
 
 @inlined
-def _weigh_confounder(model: Record, sizes: Sizes, m: int, stale: float, trust: float) -> None:
-    """evidence(y) = Σ_z exp(b_z)·π(z|y)."""
-    confounder, work, classes = model.confounders[m], model.work, sizes.classes
-    values, pz, likelihood = values_of(confounder, sizes), work.pz[m], work.value_likelihood[m]
-    strength = min(predictability(confounder) / WORTH_ADJUSTING, 1.0)
+def _weigh_values(own: ConfounderTracker, fitted: ConfounderLikelihood, counts: ConfounderPriors, values: int) -> None:
+    strength = min(predictability(fitted) / WORTH_ADJUSTING, 1.0)
     for z in range(values):
-        likelihood[z], pz[z] = strength * work.b[m, z], confounder.seen[z] + PSEUDOCOUNT
-    softmax(likelihood, values)
-    normalise(pz, values)
+        own.likelihood[z], own.pz[z] = strength * fitted.b[z], counts.seen[z] + PSEUDOCOUNT
+    softmax(own.likelihood, values)
+    normalise(own.pz, values)
+
+
+@inlined
+def _weigh_confounder(tracker: Tracker, recent: Floats, sizes: Sizes, m: int, stale: float, trust: float) -> None:
+    """evidence(y) = Σ_z exp(b_z)·π(z|y)."""
+    own, values = tracker.confounders[m], sizes.values[m]
     if stale:
-        _conditional(confounder.quick, pz, values, classes, TEXT_SHRINK, work.cells)
-    for y in range(classes):
+        _conditional(own.latest, own.pz, values, sizes.classes, TEXT_SHRINK, tracker.conditional)
+    for y in range(sizes.classes):
         by_labels = labels = by_text = 0.0
         for z in range(values):
-            labels += confounder.recent[z, y] + PSEUDOCOUNT
-            by_labels += likelihood[z] * (confounder.recent[z, y] + PSEUDOCOUNT)
+            labels += recent[z, y] + PSEUDOCOUNT
+            by_labels += own.likelihood[z] * (recent[z, y] + PSEUDOCOUNT)
             if stale:
-                by_text += likelihood[z] * (trust * work.cells[z, y] + (1 - trust) * pz[z])
-        work.evidence[m, y] = (1 - stale) * by_labels / labels + stale * by_text if values else 1.0
+                by_text += own.likelihood[z] * (trust * tracker.conditional[z, y] + (1 - trust) * own.pz[z])
+        own.evidence[y] = (1 - stale) * by_labels / labels + stale * by_text if values else 1.0
 
 
 @inlined
-def _fall_back(model: Record, sizes: Sizes, share: float) -> None:
-    """Give a share of the prediction to the chosen head, adjusted as in `backdoor`."""
-    work, classes = model.work, sizes.classes
-    log_odds_at_mean_z(model, sizes, model.chosen, work.mixed)
-    softmax(work.mixed, classes)
+def predict(tracker: Tracker, likelihood: Likelihood, priors: Priors, progress: Progress, sizes: Sizes) -> float:
+    """Set `proba` and `independent`. Returns the share of the prediction that `fall_back` should take."""
+    classes, stale = sizes.classes, staleness(progress)
+    tracker.labels_stopped = _aged(progress.messages - progress.last_label_at)
     for y in range(classes):
-        work.tracked[y] += share * (work.mixed[y] - work.tracked[y])
-
-
-@inlined
-def predict_track(model: Record, sizes: Sizes) -> None:
-    """Set `work.tracked` to p(y|x), and `work.independent` to what it would be if y and z were independent."""
-    work, classes, stale = model.work, sizes.classes, staleness(model)
-    work.silence = _aged(model.counts.messages - model.last_label_at)
+        tracker.independent[y] = likelihood.a[y] + tracker.labels_stopped * tracker.hold[y]
+    softmax(tracker.independent, classes)
     for y in range(classes):
-        work.independent[y] = work.a[y] + work.silence * model.hold[y]
-    softmax(work.independent, classes)
-    for y in range(classes):
-        work.independent[y] *= model.usual_classes[y] + 2 * PSEUDOCOUNT
-        work.tracked[y] = work.independent[y]
-    normalise(work.independent, classes)
+        tracker.independent[y] *= priors.usual_classes[y] + 2 * PSEUDOCOUNT
+        tracker.proba[y] = tracker.independent[y]
+    normalise(tracker.independent, classes)
     most_trust = 0.0
     for m in range(sizes.confounders):
-        trust = trust_in_text(model, model.confounders[m]) if stale else 1.0
+        trust = trust_in_text(tracker, likelihood.confounders[m]) if stale else 1.0
         most_trust = max(most_trust, trust)
-        _weigh_confounder(model, sizes, m, stale, trust)
+        _weigh_values(tracker.confounders[m], likelihood.confounders[m], priors.confounders[m], sizes.values[m])
+        _weigh_confounder(tracker, priors.confounders[m].recent, sizes, m, stale, trust)
         for y in range(classes):
-            work.tracked[y] *= work.evidence[m, y]
-        normalise(work.tracked, classes)
-    if stale:
-        _fall_back(model, sizes, stale * (1 - most_trust))
+            tracker.proba[y] *= tracker.confounders[m].evidence[y]
+        normalise(tracker.proba, classes)
+    return stale * (1 - most_trust)
 
 
 @inlined
-def hold_classes(model: Record, sizes: Sizes) -> None:
+def fall_back(tracker: Tracker, heads: Heads, priors: Priors, scores: Floats, sizes: Sizes, share: float) -> None:
+    """Give a share of the prediction to the chosen head, adjusted as in `backdoor`."""
+    log_odds_at_mean_z(heads, priors, scores, sizes, heads.chosen, tracker.fallback)
+    softmax(tracker.fallback, sizes.classes)
+    for y in range(sizes.classes):
+        tracker.proba[y] += share * (tracker.fallback[y] - tracker.proba[y])
+
+
+@inlined
+def hold_classes(tracker: Tracker, priors: Priors, classes: int, confidence: float) -> None:
     """offset_y ← offset_y + (p(y) − p(y|x))·gain / n, over the n messages since labels stopped."""
-    silence, classes, labels = model.work.silence, sizes.classes, 0.0
-    limit = LARGEST_HOLD * min((1 - fading.mean_or(model.confidence, 1.0)) / UNSURE, 1.0) ** 2
-    kept = 1 - (1 - silence) / LABEL_MEMORY
-    model.held_for = min(kept * model.held_for + silence, CLASS_MEMORY)
+    stopped, labels = tracker.labels_stopped, 0.0
+    limit = LARGEST_HOLD * min((1 - confidence) / UNSURE, 1.0) ** 2
+    kept = 1 - (1 - stopped) / LABEL_MEMORY
+    tracker.held_for = min(kept * tracker.held_for + stopped, CLASS_MEMORY)
     for y in range(classes):
-        labels += model.usual_classes[y] + 2 * PSEUDOCOUNT
+        labels += priors.usual_classes[y] + 2 * PSEUDOCOUNT
     for y in range(classes):
-        gap = (model.usual_classes[y] + 2 * PSEUDOCOUNT) / labels - model.work.tracked[y]
-        offset = kept * model.hold[y] + silence * gap * HOLD_GAIN / (HOLD_START + model.held_for)
-        model.hold[y] = min(max(offset, -limit), limit)
+        gap = (priors.usual_classes[y] + 2 * PSEUDOCOUNT) / labels - tracker.proba[y]
+        offset = kept * tracker.hold[y] + stopped * gap * HOLD_GAIN / (HOLD_START + tracker.held_for)
+        tracker.hold[y] = min(max(offset, -limit), limit)
 
 
 @inlined
-def _em_step(model: Record, sizes: Sizes, m: int, cells: Floats, memory: float, shrink: float) -> None:
+def _em_step(tracker: Tracker, sizes: Sizes, m: int, cells: Floats, memory: float, shrink: float) -> None:
     """T ← T + (p(y,z|x) − T) / memory, with T's own π(z|y) as the prior."""
-    work, values, classes = model.work, values_of(model.confounders[m], sizes), sizes.classes
-    _conditional(cells, work.pz[m], values, classes, shrink, work.cells)
+    own, values, classes = tracker.confounders[m], sizes.values[m], sizes.classes
+    _conditional(cells, own.pz, values, classes, shrink, tracker.conditional)
     total = 0.0
     for y in range(classes):
-        without = work.tracked[y] / work.evidence[m, y]
+        without = tracker.proba[y] / own.evidence[y]
         for z in range(values):
-            work.cells[z, y] *= without * work.value_likelihood[m, z]
-            total += work.cells[z, y]
+            tracker.posterior[z, y] = tracker.conditional[z, y] * (without * own.likelihood[z])
+            total += tracker.posterior[z, y]
     for z in range(values):
         for y in range(classes):
-            cells[z, y] += (work.cells[z, y] / total - cells[z, y]) * (1 / memory)
+            cells[z, y] += (tracker.posterior[z, y] / total - cells[z, y]) * (1 / memory)
 
 
 @inlined
-def follow_text(model: Record, sizes: Sizes, m: int) -> None:
-    """Move the estimates from text, and leave in `work.cells` the posterior under independence, for the detector."""
-    confounder, work, posterior = model.confounders[m], model.work, model.work.proba
-    _em_step(model, sizes, m, confounder.quick, TEXT_MEMORY, TEXT_SHRINK)
-    _em_step(model, sizes, m, confounder.by_text, REPORTED_MEMORY, REPORTED_SHRINK)
-    for z in range(values_of(confounder, sizes)):
-        posterior[z] = work.pz[m, z] * work.value_likelihood[m, z]
-    normalise(posterior, values_of(confounder, sizes))
-    for z in range(values_of(confounder, sizes)):
+def follow_text(tracker: Tracker, sizes: Sizes, m: int) -> None:
+    """Move a confounder's estimates from text."""
+    _em_step(tracker, sizes, m, tracker.confounders[m].latest, TEXT_MEMORY, TEXT_SHRINK)
+    _em_step(tracker, sizes, m, tracker.confounders[m].by_text, REPORTED_MEMORY, REPORTED_SHRINK)
+
+
+@inlined
+def add_independent_posterior(tracker: Tracker, sizes: Sizes, m: int, cells: Floats) -> None:
+    """Add p(y,z|x) as it would be if y and z were independent."""
+    own, total = tracker.confounders[m], 0.0
+    for z in range(sizes.values[m]):
+        total += own.pz[z] * own.likelihood[z]
+    for z in range(sizes.values[m]):
         for y in range(sizes.classes):
-            work.cells[z, y] = posterior[z] * work.independent[y]
+            cells[z, y] += own.pz[z] * own.likelihood[z] / total * tracker.independent[y]

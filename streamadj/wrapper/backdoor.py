@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from river import base, compose, linear_model
 
+from streamadj.compiled import Floats
 from streamadj.engine.categories import category_key
 from streamadj.errors import StreamadjError
 from streamadj.limits import MAX_CLASSES, MAX_CONFOUNDERS, MAX_REPEATS, MAX_VALUES
 from streamadj.records.missing import is_missing
 from streamadj.settings import Estimator, Settings
-from streamadj.wrapper.shares import Codes, Floats, Shares, grown
+from streamadj.wrapper.shares import Codes, Shares, grown
 from streamadj.wrapper.terms import Terms
 
 DOUBT = 0.01

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from streamadj.drift.correlation import correlations
-from streamadj.learn.track import REPORTED_MEMORY
+from streamadj.engine.watch.ties import LABELS_IN_R
 from tests.engine.streams import stream, strings, trained
 
 
@@ -20,7 +20,7 @@ def test_r_is_pearson_s_between_indicators(counts):
 
 def test_r_labels_is_that_of_the_fading_labels():
     records = stream(1000, 0.7)
-    weights = (1 - 1 / REPORTED_MEMORY) ** np.arange(1000)[::-1]
+    weights = (1 - 1 / LABELS_IN_R) ** np.arange(1000)[::-1]
     covariance = np.cov(strings(records, "label") == "y1", strings(records, "z:z") == "v1", aweights=weights)
     expected = covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])
     assert trained(records).status().confounders[0].r_labels == pytest.approx(expected)

@@ -26,7 +26,7 @@ def packed(facts, arrays):
 
 
 def changed_array(data, rng):
-    facts, arrays = model_file.unpack(data, "")
+    _, facts, arrays = model_file.unpack(data, "")
     name = rng.choice([name for name, array in arrays.items() if array.dtype.kind != "f" or rng.random() < 0.2])
     array = arrays.pop(name).copy()
     if rng.random() < 0.25:
@@ -39,7 +39,7 @@ def changed_array(data, rng):
 
 
 def changed_fact(data, rng):
-    facts, arrays = model_file.unpack(data, "")
+    _, facts, arrays = model_file.unpack(data, "")
     part = rng.choice([facts, facts["settings"], facts["values"]])
     others = copy.deepcopy([*facts.values(), *facts["settings"].values()])
     part[rng.choice(list(part))] = rng.choice([None, 0, 2, [], {}, ["z", "z"], [1, 10], "plain", "off", *others])
@@ -83,7 +83,7 @@ def test_changed_files(strategy, change):
     [("clock", 2**62), ("labelled_until", -(2**62)), ("newest_labelled", 2**62), ("lines.change", np.nan)],
 )
 def test_what_fuzzing_found(name, value):
-    facts, arrays = model_file.unpack(sound("track"), "")
+    _, facts, arrays = model_file.unpack(sound("track"), "")
     data = packed(facts, {**arrays, name: np.full_like(arrays[name], value)})
     with pytest.raises(StreamadjError, match="damaged"):
         Engine.from_bytes(data)

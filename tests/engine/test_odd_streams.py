@@ -30,7 +30,7 @@ def assert_finite(engine, output):
     json.dumps([list(output.predictions), output.events], allow_nan=False)
     json.dumps(msgspec.to_builtins(engine.status()), allow_nan=False)
     assert output.predictions.proba[1:].sum(axis=1) == pytest.approx(1)
-    assert np.isfinite(model_file.unpack(engine.to_bytes(), "")[1]["table.rows"]).all()
+    assert np.isfinite(model_file.unpack(engine.to_bytes(), "").arrays["table.rows"]).all()
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from streamadj.classifier import numeric
 from streamadj.engine import Engine, model_file
 from streamadj.features.bag import feature_hash
 from streamadj.features.hashing import hash_bytes
@@ -13,13 +14,13 @@ from streamadj.features.texts import tokens, utf8
 from streamadj.features.tokens import identity
 from tests.engine.stored_model import FOLDER, SEQUEL
 
-PATHS = [FOLDER / f"format-{version}.sadj" for version in range(1, model_file.VERSION + 1)]
+PATHS = sorted(FOLDER.glob("format-*.sadj"))
 
 
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 def test_a_stored_model_opens_whole(path):
-    _, stored = model_file.unpack(path.read_bytes(), path.name)
-    _, again = model_file.unpack(Engine.load(path).to_bytes(), path.name)
+    stored = model_file.upgraded(model_file.unpack(path.read_bytes(), path.name)).arrays
+    again = model_file.unpack(Engine.load(path).to_bytes(), path.name).arrays
     np.testing.assert_equal({name: again.get(name) for name in stored}, stored)
 
 
@@ -31,6 +32,10 @@ def test_a_stored_model_predicts_and_goes_on_as_recorded(path):
     assert proba == pytest.approx(np.array(recorded["proba"]), abs=1e-5)
     assert engine.process(SEQUEL).predictions.ids.to_pylist() == recorded["ids"]
     assert msgspec.structs.asdict(engine.status().counts).items() >= recorded["counts"].items()
+
+
+def test_the_hashes_of_numeric_features_never_change():
+    assert [numeric.feature_hash(name) for name in ("age", 7, "é")] == [3807611515, 270666299, 2504344771]
 
 
 @pytest.mark.filterwarnings("ignore:overflow")

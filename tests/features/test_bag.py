@@ -1,30 +1,29 @@
 """The quick way of reading a text, against the plain statement of it that explanations use."""
 
-import numba
 import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from streamadj.compiled import zeroed
+from streamadj.compiled import boxed, entry
 from streamadj.engine.explain import features_of
 from streamadj.features import bag
 from streamadj.features.scanner import LONGEST_RUN
 from streamadj.features.texts import utf8
 from streamadj.limits import MAX_BAG
 
-READER, BAG = zeroed(bag.READER), zeroed(bag.BAG)
+READER, BAG = bag.Reader(), bag.Bag()
 PIECES = [*"aZ7_ #@.&;\n\0éß中😀\u0301\u00ad\u00a0\ud83d", "&amp;", "&#233;", "&#35;", "vote", "a.b " * 40, "w" * 250]
 
 
-@numba.njit(_nrt=False)
+@entry
 def _read(reader, filled, text, pairs):
     bag.read(reader[0], text, pairs)
     bag.fill(filled[0], reader[0])
 
 
 def bag_of(text, pairs):
-    _read(READER.base, BAG.base, utf8(text), pairs)
+    _read(boxed(READER), boxed(BAG), utf8(text), pairs)
     return BAG.hashes[: BAG.count].tolist(), BAG.values[: BAG.count].tolist()
 
 

@@ -2,20 +2,19 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from streamadj.compiled import zeroed
 from streamadj.learn import calibration
 from streamadj.learn.softmax import LEAST_CURVATURE
 
 
 def inputs_of(own, other):
-    inputs = zeroed(calibration.INPUTS)
+    inputs = calibration.Inputs()
     calibration.begin(inputs, own)
     calibration.append(inputs, other)
     return inputs
 
 
 def test_a_step_is_that_of_the_information_filter():
-    rng, line, drift = np.random.default_rng(0), zeroed(calibration.LINE), 0.01
+    rng, line, drift = np.random.default_rng(0), calibration.Line(), 0.01
     mean, covariance = np.array([0.0, 1.0, 0.0]), np.eye(3)
     for _ in range(50):
         x, happened, weight = np.array([1, *rng.normal(0, 3, 2)]), rng.random() < 0.5, rng.uniform(0.2, 3)
@@ -29,7 +28,7 @@ def test_a_step_is_that_of_the_information_filter():
 
 
 def test_a_line_learns_the_truth_apart_from_its_offset():
-    rng, line = np.random.default_rng(0), zeroed(calibration.LINE)
+    rng, line = np.random.default_rng(0), calibration.Line()
     for n, (own, other, offset) in enumerate(rng.normal(0, 1.5, (3000, 3))):
         inputs, happened = inputs_of(own, other), rng.random() < expit(0.3 + 0.5 * own - other + offset)
         p = expit(calibration.evaluate(line, inputs) + offset)

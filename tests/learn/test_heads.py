@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from streamadj.learn import heads, table
+from streamadj.learn import heads, kalman, table
 from streamadj.learn.softmax import LEAST_CURVATURE
 from tests.engine.streams import accuracy, biased, new_engine, replaced, stream, strings, trained
 
@@ -22,7 +22,7 @@ class Head:
 
     def terms_of(self, z):
         priors = {"intercept": heads.UNIT_PRIOR}
-        priors |= {(name, z[name]): (heads.DEVIATION_PER_V * v) ** 2 for name, v in self.v.items()}
+        priors |= {(name, z[name]): (kalman.DEVIATION_PER_V * v) ** 2 for name, v in self.v.items()}
         return [(*self.terms.setdefault(key, np.outer([0, prior], np.ones(3))), prior) for key, prior in priors.items()]
 
     def proba(self, text, z=None):
@@ -105,7 +105,7 @@ def test_each_estimator_of_pz_with_a_v_for_each_confounder(pz, margins, memory):
     assert not counts.all()
     shares = np.ones_like(counts)
     for margin in margins:
-        shares *= counts.sum(axis=tuple({0, 1, 2} - set(margin)), keepdims=True)
+        shares *= counts.sum(axis=tuple({0, 1, 2} - set(margin)), keepdims=True) ** (0.5 if pz == "pairwise" else 1)
     text = "y0w1 y1w2 a1w3"
     expected = sum(
         shares[cell] / shares.sum() * head.proba(text, {name: f"v{k}" for name, k in zip(v, cell, strict=True)})

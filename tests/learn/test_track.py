@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamadj.engine.state import FIRST_V
+from streamadj.learn.setup import FIRST_V
 from tests.engine.streams import accuracy, biased, new_engine, of_kind, reloaded, replaced, stream, trained, unlabelled
 
 

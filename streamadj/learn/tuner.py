@@ -4,12 +4,16 @@ Each candidate's head keeps its recent test-then-train hit rate in every cell. R
 any bias.
 """
 
+from typing import Annotated
+
 import numpy as np
 
-from streamadj.compiled import Floats, Record, inlined, layout
-from streamadj.learn.fading import CELLS
+from streamadj.compiled import Floats, Integers, Many, Record, Unsaved, inlined
+from streamadj.learn.example import MISSING, Example
+from streamadj.learn.fading import Cells, PerClass
 from streamadj.learn.heads import MAX_HEADS
-from streamadj.limits import MAX_CLASSES, MAX_VALUES
+from streamadj.learn.sizes import Sizes
+from streamadj.limits import MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
 
 CELL_MEMORY = 200.0
 """Each cell remembers this many of its own labels, so a cell that has become rare is still known."""
@@ -20,17 +24,31 @@ FOLLOW_UP = 1000
 TILTS = np.linspace(-0.8, 0.8, 9)
 """2b − 1 for the biases b = 0.1, 0.2, ... 0.9."""
 
-HIT_RATES = layout(labels=CELLS, hits=("f8", (MAX_VALUES, MAX_CLASSES, MAX_HEADS)))
-MISTAKES = ("f8", (MAX_CLASSES, MAX_HEADS, MAX_CLASSES))
-"""What each head took each class for."""
+
+class HitRates(Record):
+    labels: Cells  # Fading counts.
+    hits: Annotated[Floats, MAX_VALUES, MAX_CLASSES, MAX_HEADS]  # Those of them that each head got right.
+
+
+class Tuner(Record):
+    mistakes: Annotated[Floats, MAX_CLASSES, MAX_HEADS, MAX_CLASSES]  # What each head took each class for.
+    confounders: Annotated[Many[HitRates], MAX_CONFOUNDERS]
+    judged: Unsaved[PerClass]  # One candidate's scores for the example, of which the highest is its guess.
+    guesses: Unsaved[Annotated[Integers, MAX_HEADS]]  # Each candidate's guess.
 
 
 @inlined
-def note_guesses(rates: Record, z: int, y: int, guesses: Floats, heads: int, weight: float) -> None:
-    kept = 1 - 1 / CELL_MEMORY
-    rates.labels[z, y] = kept * rates.labels[z, y] + weight
+def note_guesses(tuner: Tuner, sizes: Sizes, example: Example, heads: int) -> None:
+    """Count `tuner.guesses` against the label."""
+    y, weight, kept = example.y, example.weight, 1 - 1 / CELL_MEMORY
     for h in range(1, heads):
-        rates.hits[z, y, h] = kept * rates.hits[z, y, h] + weight * (guesses[h] == y)
+        tuner.mistakes[y, h, tuner.guesses[h]] += weight * (tuner.guesses[h] != y)
+    for m in range(sizes.confounders):
+        rates, z = tuner.confounders[m], example.z[m]
+        if z != MISSING:
+            rates.labels[z, y] = kept * rates.labels[z, y] + weight
+            for h in range(1, heads):
+                rates.hits[z, y, h] = kept * rates.hits[z, y, h] + weight * (tuner.guesses[h] == y)
 
 
 def _direction(observed: Floats) -> Floats:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from streamadj.drift.tuner import FOLLOW_UP, f1_by_bias, robust_scores
-from streamadj.engine.state import FIRST_V
+from streamadj.learn.setup import FIRST_V
+from streamadj.learn.tuner import FOLLOW_UP, f1_by_bias, robust_scores
 from tests.engine.streams import of_kind, stream, trained
 
 LABELS = np.full((2, 2), 100.0)

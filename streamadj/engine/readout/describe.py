@@ -6,10 +6,12 @@ from typing import Literal
 import numpy as np
 
 from streamadj import status
-from streamadj.compiled import Record
-from streamadj.engine import waiting
-from streamadj.engine.view import ConfounderView
-from streamadj.learn import selection, track
+from streamadj.engine.loop import waiting
+from streamadj.engine.loop.message import EARLY, HELD, LEARNED, UNLABELLED
+from streamadj.engine.loop.state import Model
+from streamadj.engine.readout.view import ConfounderView
+from streamadj.engine.watch.tallies import OF_MODEL, OF_PLAIN, CellTally, Tally
+from streamadj.learn import selection, setup
 from streamadj.learn.fading import mean_of
 
 FEW = 10
@@ -25,13 +27,17 @@ def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def describe_waiting(queue: Record, log: waiting.Log) -> status.Waiting:
-    states = np.bincount(log.messages["state"][queue.first : queue.end], minlength=waiting.LEARNED + 1).tolist()
-    held = states[waiting.HELD]
-    return status.Waiting(states[waiting.WAITING] + held, held, states[waiting.EARLY], int(queue.held))
+def describe_counts(model: Model) -> status.Counts:
+    return status.Counts(**{name: getattr(model.counts, name) for name in status.Counts.__struct_fields__})
 
 
-def _scores(tally: Record, cells: Sequence[Record], which: int) -> status.Scores:
+def describe_waiting(queue: waiting.Queue, log: waiting.Log) -> status.Waiting:
+    states = np.bincount(log.messages["state"][queue.first : queue.end], minlength=LEARNED + 1).tolist()
+    held = states[HELD]
+    return status.Waiting(states[UNLABELLED] + held, held, states[EARLY], queue.bytes)
+
+
+def _scores(tally: Tally, cells: Sequence[CellTally], which: int) -> status.Scores:
     total, sizes = tally.labels.sum(), tally.labels + tally.guesses[which]
     labels = np.concatenate([[], *(table.labels[table.labels > 0] for table in cells)])
     hits = np.concatenate([[], *(table.hits[table.labels > 0, which] for table in cells)])
@@ -45,14 +51,15 @@ def _scores(tally: Record, cells: Sequence[Record], which: int) -> status.Scores
     )
 
 
-def compare(model: Record, confounders: Sequence[ConfounderView], holdout: bool) -> status.Comparison:
-    tally, cells = model.tallies[int(holdout)], [confounder.state.tallies[int(holdout)] for confounder in confounders]
-    return status.Comparison(_scores(tally, cells, 0), _scores(tally, cells, 1))
+def compare(model: Model, holdout: bool) -> status.Comparison:
+    tally = model.tallies.overall[int(holdout)]
+    cells = [model.tallies.confounders[m, int(holdout)] for m in range(model.learner.dimensions.confounders)]
+    return status.Comparison(_scores(tally, cells, OF_MODEL), _scores(tally, cells, OF_PLAIN))
 
 
-def describe_confounder(confounder: ConfounderView, classes: Sequence[str]) -> status.Confounder:
-    state, tie = confounder.state, confounder.tie()
-    seen, tally = state.seen[: len(confounder.values())], state.tallies[0]
+def describe_confounder(model: Model, confounder: ConfounderView, classes: Sequence[str]) -> status.Confounder:
+    watched, tie = confounder.watched, confounder.tie()
+    seen, tally = setup.value_counts(model.learner, confounder.m), model.tallies.confounders[confounder.m, 0]
     labels = tally.labels[: len(confounder.spellings), : len(classes)]
     return status.Confounder(
         name=confounder.name,
@@ -62,10 +69,10 @@ def describe_confounder(confounder: ConfounderView, classes: Sequence[str]) -> s
         r_text=tie.r_text,
         v=confounder.v,
         predictability=tie.predictability,
-        worth_adjusting=None if tie.predictability is None else tie.predictability >= track.WORTH_ADJUSTING,
+        worth_adjusting=None if tie.predictability is None else setup.is_worth_adjusting(tie.predictability),
         trust=tie.trust,
-        label_shifts=int(state.label_detector.alarms),
-        text_shifts=int(state.text_detector.alarms),
+        label_shifts=watched.label_detector.alarms,
+        text_shifts=watched.text_detector.alarms,
         cells=[
             status.Cell(
                 classes[y], confounder.spellings[z], int(labels[z, y]), *(tally.hits[z, y] / labels[z, y]).tolist()
@@ -75,7 +82,7 @@ def describe_confounder(confounder: ConfounderView, classes: Sequence[str]) -> s
     )
 
 
-def _depends_on_label(everyone: Record, audited: Record) -> bool | None:
+def _depends_on_label(everyone: selection.Residuals, audited: selection.Residuals) -> bool | None:
     """If getting a label depends on the text alone, the weighted labels surprise the model as the audited ones do."""
     if min(audited.count, everyone.count - audited.count) < FEW_AUDITS:
         return None
@@ -84,7 +91,7 @@ def _depends_on_label(everyone: Record, audited: Record) -> bool | None:
     return bool((gap > np.maximum(AUDIT_DEVIATIONS * np.sqrt(variance), AUDIT_EFFECT)).any())
 
 
-def describe_selection(state: Record) -> status.Selection | None:
+def describe_selection(state: selection.Selection) -> status.Selection | None:
     if state.population == selection.OFF:
         return None
     enough, share = state.settled >= selection.ENOUGH, mean_of(state.labelled)

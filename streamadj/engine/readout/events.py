@@ -5,17 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
-import numpy as np
-
-from streamadj.compiled import Record
-from streamadj.drift import detector, tuner
+from streamadj.drift import detector
 from streamadj.drift.correlation import correlations
 from streamadj.drift.error_rate import ErrorRate
-from streamadj.engine.scoring import TRUST_FOR_TEXT_ALARMS
-from streamadj.engine.state import candidates, fixed_v
-from streamadj.engine.view import ConfounderView, Tie, known, moment
+from streamadj.engine.loop.state import Model
+from streamadj.engine.readout.view import ConfounderView, Tie, known, moment
+from streamadj.engine.watch.ties import TRUST_FOR_TEXT_ALARMS
+from streamadj.learn import learner, setup, tuner
 from streamadj.learn.fading import mean_of
-from streamadj.learn.track import staleness
 from streamadj.settings import Settings
 from streamadj.status import Event
 
@@ -31,12 +28,12 @@ def _is_large(shift: Event) -> bool:
     return bool(abs((shift["r_after"] or 0) - (shift["r_before"] or 0)) >= detector.LEAST_EFFECT)
 
 
-class Watch:
-    """Its state is the error rate's history and the recent events."""
+class Reporter:
+    """Turns what the hot loop found into events. Its own state is the error rate's history and the recent events."""
 
     def __init__(
         self,
-        model: Record,
+        model: Model,
         settings: Settings,
         confounders: Sequence[ConfounderView],
         errors: Iterable[float] = (),
@@ -48,7 +45,7 @@ class Watch:
 
     def attend(self) -> list[Event]:
         model = self._model
-        model.work.attention = False
+        model.cursor.attention = False
         written, events = self.collect(), [*self._shifts()]
         if events or 0 < model.retune_at <= model.counts.learned:
             model.retune_at = model.counts.learned + tuner.FOLLOW_UP if events else 0
@@ -61,13 +58,13 @@ class Watch:
 
     def collect(self) -> list[Event]:
         """The windows and drifts from what the hot loop has written down since the last call, in order."""
-        work = self._model.work
-        events = [*(self._windows() if work.window_count else ()), *(self._drifts() if work.group_count else ())]
+        noted = self._model.windows
+        events = [*(self._windows() if noted.window_count else ()), *(self._drifts() if noted.group_count else ())]
         return sorted(events, key=itemgetter("messages"))
 
     def _drifts(self) -> Iterator[Event]:
-        work = self._model.work
-        written, work.group_count = work.groups[: work.group_count], 0
+        noted = self._model.windows
+        written, noted.group_count = noted.groups[: noted.group_count], 0
         for index, before, after in self.error_rate.update(written["errors"].tolist()):
             clock, messages, _ = written[index].item()
             self._model.counts.error_drifts += 1
@@ -76,8 +73,8 @@ class Watch:
             yield drift
 
     def _windows(self) -> Iterator[Event]:
-        work = self._model.work
-        written, work.window_count = work.windows[: work.window_count].tolist(), 0
+        noted = self._model.windows
+        written, noted.window_count = noted.windows[: noted.window_count].tolist(), 0
         for clock, messages, m, accuracy, plain_accuracy, estimated_accuracy, fields in written:
             confounder = self._confounders[m] if self._confounders else None
             tie = confounder.named(fields) if confounder else Tie()
@@ -98,7 +95,7 @@ class Watch:
 
     def _shifts(self) -> Iterator[Event]:
         for confounder in self._confounders:
-            state = confounder.state
+            state = confounder.watched
             for source, watcher in (("labels", state.label_detector), ("text", state.text_detector)):
                 if watcher.alarm.raised:
                     shift = self._shift(confounder, source, watcher.alarm)
@@ -115,39 +112,24 @@ class Watch:
         text would only repeat them.
         """
         if self._settings.selection != "off" and (confounder.tie().trust or 0) >= TRUST_FOR_TEXT_ALARMS:
-            state = confounder.state
+            state = confounder.watched
             return source == "text" or bool(state.text_detector.alarms > state.label_detector.alarms)
-        labelled = (mean_of(self._model.labels_per_message) or 0) * (1 - staleness(self._model))
+        labelled = (mean_of(self._model.ties.labels_per_message) or 0) * (1 - learner.staleness(self._model.learner))
         return source == "labels" or labelled <= 0.5
 
-    def _shift(self, confounder: ConfounderView, source: str, alarm: Record) -> Event:
-        z, y, before, after, state = alarm.z, alarm.y, alarm.before, alarm.after, confounder.state
+    def _shift(self, confounder: ConfounderView, source: str, alarm: detector.Alarm) -> Event:
+        z, y, before, after, state = alarm.z, alarm.y, alarm.before, alarm.after, confounder.watched
         if source == "text":  # The detector's own r is that of blurred posteriors, so the estimates speak for it.
-            before, after = (
-                correlations(confounder.used(cells))[z, y] for cells in (state.text_since_shift, state.quick)
-            )
+            tables = state.text_since_shift, setup.latest_cells_by_text(self._model.learner, confounder.m)
+            before, after = (correlations(confounder.used(cells))[z, y] for cells in tables)
             confounder.used(state.text_since_shift)[:] = 0
         r_of, sign = confounder.pair(z, y, len(confounder.values()), len(confounder.classes()))
         change = {"r_of": list(r_of), "r_before": known(sign * before), "r_after": known(sign * after)}
         return self._event("shift", confounder=confounder.name, source=source, **change)
 
     def retune(self) -> list[Event]:
-        """Choose v for the confounders on `auto`, by their mean score. v stays while none can be scored."""
-        model, choices = self._model, candidates(self._settings)
-        heads, classes = slice(1, 1 + len(choices)), model.classes.count
-        scores = []
-        for confounder in self._confounders:
-            if len(choices) > 1 and confounder.name not in fixed_v(self._settings):
-                rates, observed = confounder.state.hit_rates, confounder.used(confounder.state.by_labels)
-                hits = rates.hits[: len(observed), :classes, heads]
-                mistakes = model.mistakes[:classes, heads, :classes]
-                if (f1 := tuner.f1_by_bias(confounder.used(rates.labels), hits, mistakes, observed)) is not None:
-                    scores.append(tuner.robust_scores(f1, self._settings.tradeoff))
-        if not scores:
+        recent = [confounder.used(confounder.watched.by_labels) for confounder in self._confounders]
+        if (fields := setup.retune(self._model.learner, self._settings, recent)) is None:
             return []
-        mean, before = np.mean(scores, axis=0), model.chosen - 1
-        after = int(mean.argmax()) if mean.max() > mean[before] else before
-        model.chosen = after + 1
-        model.counts.retunes += 1
-        by_v = {f"{v:g}": score for v, score in zip(choices, mean.tolist(), strict=True)}
-        return [self._event("retune", v_before=choices[before], v_after=choices[after], scores=by_v)]
+        self._model.counts.retunes += 1
+        return [self._event("retune", **fields)]

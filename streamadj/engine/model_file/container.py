@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from streamadj.errors import StreamadjError
 
 SIGNATURE = b"\x89SADJ\r\n\x1a"
-VERSION = 1
+VERSION = 2
 
 _OPENING = struct.Struct("<8sIQQ")
 """The signature, the version, the bytes of the whole file, and those of the header."""
@@ -37,6 +37,13 @@ class _Array(msgspec.Struct, array_like=True):
 class _Header(msgspec.Struct):
     facts: dict[str, Any]
     arrays: list[_Array]
+
+
+class Contents(NamedTuple):
+    version: int
+    facts: dict[str, Any]
+    """The state that is not arrays, as JSON values."""
+    arrays: Arrays
 
 
 class Picked(NamedTuple):
@@ -96,10 +103,10 @@ def check_opening(data: bytes, name: str) -> None:
         )
 
 
-def unpack(data: bytes, name: str) -> tuple[dict[str, Any], Arrays]:
-    """The facts and arrays of a whole, unharmed file."""
+def unpack(data: bytes, name: str) -> Contents:
+    """The contents of a whole, unharmed file."""
     check_opening(data, name)
-    _, _, size, header_bytes = _OPENING.unpack_from(data)
+    _, version, size, header_bytes = _OPENING.unpack_from(data)
     if len(data) < size:
         raise StreamadjError(f"{name} is truncated: it has {len(data):,} of its {size:,} bytes")
     content = memoryview(data)[:-_CHECKSUM_BYTES]
@@ -110,7 +117,7 @@ def unpack(data: bytes, name: str) -> tuple[dict[str, Any], Arrays]:
     for array in header.arrays:
         arrays[array.name] = np.frombuffer(content, array.dtype, math.prod(array.shape), at).reshape(array.shape)
         at += arrays[array.name].nbytes
-    return header.facts, arrays
+    return Contents(version, header.facts, arrays)
 
 
 def read(path: Path) -> bytes:

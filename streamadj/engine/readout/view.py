@@ -1,14 +1,18 @@
 """The state in users' terms: names for indices, and times for microseconds."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from streamadj.compiled import Floats, Quick, Record
+from streamadj.compiled import Floats, Many, boxed, entry
 from streamadj.engine.categories import Categories, category_key
 from streamadj.engine.encoding import Encoder
-from streamadj.engine.state import NO_TIME, candidates, fixed_v
-from streamadj.engine.windows import read_tie
+from streamadj.engine.loop.message import NO_TIME, Indices
+from streamadj.engine.loop.state import Model
+from streamadj.engine.watch import ties
+from streamadj.engine.watch.ties import TieReading
+from streamadj.learn import setup
 from streamadj.settings import Settings
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -25,13 +29,13 @@ def known(value: float) -> float | None:
 class Names:
     """The learned categories' names, by index."""
 
-    def __init__(self, learned: Record, categories: Categories) -> None:
-        self._learned, self._categories = learned, categories
+    def __init__(self, indices: Indices, count: Callable[[], int], categories: Categories) -> None:
+        self._indices, self._count, self._categories = indices, count, categories
         self._names: list[str] = []
 
     def __call__(self) -> list[str]:
-        if len(self._names) != self._learned.count:
-            self._names = [self._categories.spellings[code] for code in self._learned.code[: self._learned.count]]
+        if len(self._names) != (count := self._count()):
+            self._names = [self._categories.spellings[code] for code in self._indices.code[:count]]
         return self._names
 
     @cached_property
@@ -52,17 +56,24 @@ class Tie(NamedTuple):
     trust: float | None = None
 
 
+@entry
+def _read_tie(state: Many[Model], m: int, out: Many[TieReading]) -> None:
+    ties.read(state[0].ties, state[0].learner, m, out[0])
+
+
 class ConfounderView:
-    def __init__(self, model: Record, name: str, settings: Settings, encoder: Encoder, classes: Names) -> None:
-        self._m = settings.names.index(name)
-        self.name, self.state = name, Quick(model.confounders[self._m])
-        self.classes, self.values = classes, Names(self.state.values, encoder.values[name])
-        self.spellings = encoder.values[name].spellings
-        self._model, self._fixed_v, self._candidates = model, fixed_v(settings).get(name), candidates(settings)
+    """One confounder's share of the state."""
+
+    def __init__(self, model: Model, name: str, settings: Settings, encoder: Encoder, classes: Names) -> None:
+        self.m = m = settings.names.index(name)
+        self.name, self.watched, self.spellings = name, model.ties.confounders[m], encoder.values[name].spellings
+        learned = model.learner.dimensions.values
+        self.classes, self.values = classes, Names(model.values[m], lambda: int(learned[m]), encoder.values[name])
+        self._model, self._settings = model, settings
 
     @property
     def v(self) -> float | None:
-        return (self._fixed_v or self._candidates[self._model.chosen - 1]) if self._candidates else None
+        return setup.v_of(self._model.learner, self._settings, self.name)
 
     def used(self, cells: Floats) -> Floats:
         return cells[..., : len(self.values()), : len(self.classes())]
@@ -73,7 +84,7 @@ class ConfounderView:
         return (label, value), label_sign * value_sign
 
     def named(self, tie: tuple[Any, ...]) -> Tie:
-        """From the fields of a `state.TIE`."""
+        """From the fields of a `TieReading`."""
         values, classes, z, y, r_labels, r_text, predictability, trust = tie
         if not values:
             return Tie()
@@ -81,5 +92,6 @@ class ConfounderView:
         return Tie(r_of, known(sign * r_labels), known(sign * r_text), known(predictability), known(trust))
 
     def tie(self) -> Tie:
-        read_tie(self._model.record.base, self._m)
-        return self.named(self._model.work.tie.record.item())
+        reading = boxed(TieReading())
+        _read_tie(boxed(self._model), self.m, reading)
+        return self.named(reading[:].item())

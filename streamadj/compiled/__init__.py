@@ -1,0 +1,42 @@
+"""How the hot loop is written: state as typed records, and code as kernels that Numba compiles.
+
+With ``NUMBA_DISABLE_JIT=1`` the same code runs as plain Python. docs/architecture.md has the rules for kernels.
+"""
+
+from streamadj.compiled.kernels import (
+    INTERPRETED,
+    entry,
+    inlined,
+    kernel,
+    signed,
+    single,
+    switch,
+    tabulated,
+    unrolled,
+    unsigned,
+    viewing,
+)
+from streamadj.compiled.records import Bytes, Floats, Integers, Many, Record, Unsaved, boxed, saved_fields, zeros
+
+__all__ = [
+    "INTERPRETED",
+    "Bytes",
+    "Floats",
+    "Integers",
+    "Many",
+    "Record",
+    "Unsaved",
+    "boxed",
+    "entry",
+    "inlined",
+    "kernel",
+    "saved_fields",
+    "signed",
+    "single",
+    "switch",
+    "tabulated",
+    "unrolled",
+    "unsigned",
+    "viewing",
+    "zeros",
+]

@@ -1,0 +1,140 @@
+"""The decorators that make functions compiled code."""
+
+import functools
+import logging
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numba.extending import overload, register_jitable
+from numpy.typing import NDArray
+
+from streamadj.compiled.records import viewed
+
+try:
+    import streamadj.compiled.shortcuts as shortcuts
+except ImportError:
+    shortcuts = None  # type: ignore[assignment]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+INTERPRETED = bool(numba.config.DISABLE_JIT)
+
+single = cast(Callable[[Any], float], np.float32)
+signed = cast(Callable[[Any], int], (lambda n: (int(n) + 2**63) % 2**64 - 2**63) if INTERPRETED else np.int64)
+unsigned = cast(Callable[[Any], int], (lambda n: np.uint64(int(n) % 2**64)) if INTERPRETED else np.uint64)
+"""Both wrap at 64 bits, also in plain Python. As an index, `unsigned` spares Numba's check for a negative one."""
+
+_KERNEL_FOLDERS = ("compiled", "features", "learn", "drift", "engine/loop", "engine/watch")
+_PACKAGE = Path(__file__).parents[1]
+_SOURCES = [_PACKAGE / "limits.py", *(path for name in _KERNEL_FOLDERS for path in (_PACKAGE / name).rglob("*.py"))]
+_VARIANT = repr((numba.config.BOUNDSCHECK, shortcuts is None)).encode()
+_DIGEST = zlib.crc32(b"".join([_VARIANT, *(path.read_bytes() for path in sorted(_SOURCES))]))
+
+
+def _options(*attributes: str) -> dict[str, Any]:
+    return {"error_model": "numpy", **(shortcuts.as_part(*attributes) if shortcuts else {})}
+
+
+# With `optsize` loops stay rolled, which is quicker where they are short and their length is not known.
+_CALLED, _INLINED = _options("noinline", "optsize"), _options("alwaysinline", "optsize")
+_UNROLLED = _options("noinline")
+
+
+def kernel(function: Function) -> Function:
+    """A part of the hot loop, compiled into the entries that call it. Python may call it too, uncompiled."""
+    return cast(Function, register_jitable(**_CALLED)(function))
+
+
+def unrolled(function: Function) -> Function:
+    """A kernel whose loops are long, or have constant lengths."""
+    return cast(Function, register_jitable(**_UNROLLED)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel that is pasted into its callers: to save the call, or so that their constants reach it."""
+    return cast(Function, register_jitable(**_INLINED)(function))
+
+
+def viewing(function: Function) -> Function:
+    """A kernel that returns part of an array, which without reference counting must be pasted into its caller.
+
+    Only compiled code may give it a record.
+    """
+    return cast(Function, numba.njit(inline="always")(function))
+
+
+def switch(kernels: Sequence[Callable[Arguments, Result]]) -> Callable[Concatenate[int, Arguments], Result]:
+    """A kernel that calls the one of these whose index it is given first."""
+    first = cast(Callable[..., Result], kernels[0])
+    rest = cast(Callable[..., Result], switch(kernels[1:]) if len(kernels) > 1 else None)
+
+    def only(index: int, *arguments: Any) -> Result:
+        return first(*arguments)
+
+    def either(index: int, *arguments: Any) -> Result:
+        return first(*arguments) if index == 0 else rest(index - 1, *arguments)
+
+    chosen = either if len(kernels) > 1 else only
+    chosen.__qualname__ = f"switch_{len(kernels)}_{first.__module__}_{first.__qualname__}"
+    return cast(Callable[..., Result], inlined(chosen))
+
+
+def entry(function: Function) -> Function:
+    """A way from Python into compiled code, cached on disk where a folder is writable.
+
+    Numba renews a cache only when the entry's own file changes, so the cache is named after all the kernels' source.
+    """
+    if INTERPRETED:
+        quiet = np.errstate(all="ignore")(function)  # Hashes overflow on purpose.
+        return cast(Function, functools.wraps(function)(lambda *arguments: quiet(*map(viewed, arguments))))
+    function.__qualname__ += f"_{_DIGEST:08x}"
+    options = {"nogil": True, "error_model": "numpy", **(shortcuts.OPTIONS if shortcuts else {})}
+    try:
+        dispatcher = numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # No folder is writable.
+        _NOTICE.remedy = "No cache folder is writable, so every run does; NUMBA_CACHE_DIR can name one."
+        return cast(Function, numba.njit(**options)(function))
+    if shortcuts:
+        shortcuts.load_quickly(dispatcher)
+    return cast(Function, dispatcher)
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Logs, once in a process, why nothing seems to happen."""
+
+    given = False
+    remedy = "Later runs load the result."
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.given and compiling.data["dispatcher"].py_func.__module__.startswith("streamadj."):
+            self.given = True
+            logging.getLogger("streamadj").warning("Compiling the engine, which takes up to a minute. %s", self.remedy)
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+_NOTICE = _Notice()
+event.register("numba:compile", _NOTICE)
+
+
+def tabulated(build: Callable[[], NDArray[Any]]) -> Callable[[int], Any]:
+    """Look-up by row in a table that is slow to build: that happens while compiling, and the table joins the code."""
+    build = functools.cache(build)
+
+    def look_up(row: int) -> Any:
+        return build()[row]
+
+    @overload(look_up, jit_options=_INLINED, strict=False)  # type: ignore[untyped-decorator]
+    def _(row: Any) -> Callable[[int], Any]:
+        table = build()
+        return lambda row: table[unsigned(row)]
+
+    return look_up

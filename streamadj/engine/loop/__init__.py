@@ -1,0 +1,1 @@
+"""The hot loop, all compiled: takes records in order, lets messages wait, and joins labels to them."""

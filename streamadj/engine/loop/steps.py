@@ -1,0 +1,113 @@
+"""What happens to a message: its text is scored, it is predicted and observed, and later its label is learned.
+
+Only here does the hot loop change the learner, and whatever watches the stream is called from here.
+"""
+
+from streamadj.compiled import Bytes, Floats, inlined, kernel
+from streamadj.engine.loop.message import NONE, Message, admit, index_of
+from streamadj.engine.loop.state import Model
+from streamadj.engine.watch import tallies, ties, windows
+from streamadj.features import bag
+from streamadj.features.texts import Texts, fetch_text, text_at
+from streamadj.features.vocabulary import note_words
+from streamadj.learn import learner
+from streamadj.learn.softmax import argmax
+
+WORDS_FROM_FIRST, WORDS_FROM_EVERY = 4096, 256
+"""The record of frequent words sees the first labelled messages, and then a sample."""
+
+
+@kernel
+def _find_features(model: Model, weights: Floats, reader: bag.Reader, text: Bytes) -> None:
+    bag.read(reader, text, model.reading.pairs)
+    learner.fetch(model.learner, weights, reader.bag)
+
+
+@inlined
+def score_bag(model: Model, weights: Floats) -> None:
+    learner.score(model.learner, weights, model.reading.bag)
+
+
+@inlined
+def score_text(model: Model, weights: Floats, text: Bytes) -> None:
+    _find_features(model, weights, model.reading.reader, text)
+    bag.fill(model.reading.bag, model.reading.reader)
+    score_bag(model, weights)
+
+
+@inlined
+def score_row(model: Model, weights: Floats, texts: Texts, row: int) -> None:
+    """Score one of a batch's texts, and read the next one, so that its weights come from memory in the meantime."""
+    reading = model.reading
+    if row == 0 or reading.row_ahead != row:
+        _find_features(model, weights, reading.ahead, text_at(texts, row))
+    bag.fill(reading.bag, reading.ahead)
+    if row + 2 < len(texts.offsets):
+        fetch_text(texts, row + 2)
+        _find_features(model, weights, reading.ahead, text_at(texts, row + 1))
+        reading.row_ahead = row + 1
+    score_bag(model, weights)
+
+
+@kernel
+def observe(model: Model, message: Message) -> None:
+    """Predict the scored message, write the guesses into it, and take in what its text alone tells."""
+    own, counts, classes = model.learner, model.counts, model.learner.dimensions.classes
+    learner.predict(own)
+    counts.messages += 1
+    message.serial, message.known = counts.messages, classes
+    message.guess = model.classes.code[argmax(own.proba, classes)] if classes else NONE
+    message.plain_guess = model.classes.code[argmax(own.plain, classes)] if classes else NONE
+    if counts.messages % model.windows.every == 0:
+        model.cursor.attention |= windows.note_window(model.windows, model.ties, own, model.clock, counts.messages)
+    learner.observe(own)
+    model.cursor.attention |= ties.note_message(own.dimensions, model.ties, own)
+
+
+@inlined
+def tally(model: Model, message: Message, proba: Floats, plain: Floats) -> None:
+    """Count the prediction that was made for a message against its label."""
+    y = index_of(model.classes, message.label)
+    given, plain_given = (float(proba[y]), float(plain[y])) if NONE < y < message.known else (0.0, 0.0)
+    tallies.count(model.tallies, model.learner.dimensions.confounders, message, given, plain_given)
+
+
+@inlined
+def _admit_categories(model: Model, weights: Floats, message: Message) -> bool:
+    """Make room for a class or a value that is learned for the first time, and say whether there was one."""
+    dimensions = model.learner.dimensions
+    new = admit(model.classes, message.label, dimensions.classes)
+    if new:
+        learner.add_class(model.learner, weights)
+    for m in range(dimensions.confounders):
+        if admit(model.values[m], message.z[m], dimensions.values[m]):
+            learner.add_value(model.learner, weights, m)
+            new = True
+    return new
+
+
+@inlined
+def _write_example(model: Model, message: Message, weight: float) -> None:
+    example = model.example
+    example.y, example.weight, example.serial = index_of(model.classes, message.label), weight, message.serial
+    for m in range(model.learner.dimensions.confounders):
+        example.z[m] = index_of(model.values[m], message.z[m])
+    example.guessed, example.audited = message.guess != NONE, message.audited
+    example.hit, example.plain_hit = message.guess == message.label, message.plain_guess == message.label
+
+
+@kernel
+def learn(model: Model, weights: Floats, message: Message, text: Bytes, weight: float) -> None:
+    """Learn the label of the message that was scored last."""
+    counts, cursor, example = model.counts, model.cursor, model.example
+    if _admit_categories(model, weights, message):
+        score_bag(model, weights)
+    _write_example(model, message, weight)
+    learner.learn(model.learner, weights, model.reading.bag, example)
+    cursor.attention |= windows.note_label(model.windows, example, model.clock, counts.messages)
+    cursor.attention |= ties.note_label(model.learner.dimensions, model.ties, example, counts.learned)
+    counts.learned += 1
+    cursor.attention |= counts.learned == model.retune_at
+    model.labelled_until = max(model.labelled_until, message.time)
+    if counts.learned <= WORDS_FROM_FIRST or counts.learned % WORDS_FROM_EVERY == 0:
+        note_words(model.vocabulary, text)

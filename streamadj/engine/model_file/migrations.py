@@ -1,0 +1,49 @@
+"""Brings the contents of an older model file up to date, one version at a time.
+
+A step sees only stored names, never the engine's fields, so it stays right however those change. An array that a file
+lacks is all zeros, so a new array that starts at zero needs no line here.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from streamadj.engine.model_file.container import VERSION, Contents
+
+_DERIVED_IN_1 = (
+    *("strategy", "pairs", "window", "pz_kept", "confounder_count", "head_count", "combinations.estimator"),
+    *("selection.population", "selection.max_weight", "confounders.given.prior", "log.start"),
+    *(f"waiting.{name}" for name in ("delay", "horizon", "cap", "first", "end", "data_end", "count", "held")),
+    *(
+        f"confounders.{source}_detector.{name}"
+        for source in ("label", "text")
+        for name in ("false_alarm_every", "alarm.raised", "alarm.z", "alarm.y", "alarm.before", "alarm.after")
+    ),
+)
+
+
+def _from_1(facts: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None:
+    """Format 1 also stored what follows from other values, and gave most arrays a first axis of length 1."""
+    for name in _DERIVED_IN_1:
+        arrays.pop(name, None)
+    for name, array in arrays.items():
+        if array.ndim > 1 and not name.startswith(("confounders.", "log.", "table.", "settled.")):
+            arrays[name] = array[0]
+    for count, copy in (("counts.messages", "progress.messages"), ("counts.learned", "progress.labels")):
+        if count in arrays:
+            arrays[copy] = arrays[count]
+    arrays["log.copies"] = arrays.pop("log.weight").astype("i4") - 1
+    classifier = facts.pop("annex")
+    facts["notes"] = {"classifier": classifier} if classifier else {}
+
+
+STEPS: dict[int, Callable[[dict[str, Any], dict[str, NDArray[Any]]], None]] = {1: _from_1}
+"""For each older version, what changes its facts and arrays into those of the next."""
+
+
+def upgraded(contents: Contents) -> Contents:
+    facts, arrays = dict(contents.facts), dict(contents.arrays)
+    for version in range(contents.version, VERSION):
+        STEPS[version](facts, arrays)
+    return Contents(VERSION, facts, arrays)

@@ -1,0 +1,1 @@
+"""Reads the state from Python, as events and as a `Status`."""
