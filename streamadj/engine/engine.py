@@ -84,6 +84,11 @@ class Engine:
         """In the order in which they were first learned."""
         return list(self._classes())
 
+    @property
+    def time(self) -> int | None:
+        """The stream's clock, in microseconds since 1970."""
+        return None if self._model.clock == NO_TIME else self._model.clock
+
     def process(self, records: Records, *, learn: bool = True, watermark: int | None = None) -> Output:
         """Score the messages and learn the labels.
 
