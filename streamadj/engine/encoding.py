@@ -101,7 +101,11 @@ class Encoder:
             )
         ids = numbered(column(batch, "id", pa.string()), records["has_text"], messages_before)
         records["key"][:], records["length"][:] = _hashes(ids), np.diff(texts.offsets)
-        records["time"][:] = column(batch, "clock" if "clock" in batch.schema.names else "time", TIME).cast(pa.int64()).fill_null(NO_TIME)
+        records["time"][:] = (
+            column(batch, "clock" if "clock" in batch.schema.names else "time", TIME)
+            .cast(pa.int64())
+            .fill_null(NO_TIME)
+        )
         if "audited" in batch.schema.names:
             records["audited"][:] = batch["audited"].fill_null(False)
         if self._holdout:

@@ -4,7 +4,10 @@ A combination has a number for each confounder: 0 where it is missing, and other
 combination while they fit, and after that the most frequent of those seen.
 """
 
+from collections.abc import Sequence
 from typing import Annotated
+
+import numpy as np
 
 from streamadj.compiled import Bytes, Floats, Integers, Record, Unsaved, kernel
 from streamadj.learn.softmax import normalise
@@ -28,6 +31,19 @@ class Combinations(Record):
 
 def kept_over(memory: int) -> float:
     return 1 - 1 / memory if memory else 1.0
+
+
+def restart(known: Combinations, margins: Sequence[Floats]) -> None:
+    """Begin from each confounder's counts of its values, as if they were independent. The likeliest are listed."""
+    rows, shares = np.zeros((1, 0), np.uint8), np.ones(1)
+    for counts in margins:
+        table = np.outer(shares, np.append(0, counts / counts.sum()) if counts.any() else [1.0])
+        best = np.argsort(-table.ravel(), kind="stable")[: min(np.count_nonzero(table), MAX_COMBINATIONS)]
+        row, value = np.unravel_index(best, table.shape)
+        rows, shares = np.column_stack([rows[row], value]), table[row, value]
+    known.count, known.rows[:], known.seen[:], known.share[:] = len(rows), 0, 0, 0
+    known.rows[: len(rows), : len(margins)], known.share[: len(rows)] = rows, shares / shares.sum()
+    known.seen[:] = known.share * max(counts.sum() for counts in margins)
 
 
 @kernel

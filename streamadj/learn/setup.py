@@ -62,6 +62,13 @@ def start(learner: Learner, settings: Settings, weights: Floats) -> None:
         heads.chosen = 1 + choices.index(min(choices, key=lambda v: abs(math.log(v / FIRST_V))))
 
 
+def reconfigure(learner: Learner, before: Settings, after: Settings) -> None:
+    """Take up settings that need the same heads. Only `backdoor` counts combinations, so it starts from the margins."""
+    configure(learner, after)
+    if learner.adjusts and after.strategy == "backdoor" != before.strategy:
+        pz.restart(learner.combinations, [value_counts(learner, m) for m in range(len(after.names))])
+
+
 def is_sound(learner: Learner, weights: Floats) -> bool:
     """Whether a loaded learner's indices are in range. The engine has checked the numbers of classes and values."""
     grid, heads, dimensions, progress = learner.grid, learner.heads, learner.dimensions, learner.progress
