@@ -1,12 +1,16 @@
 """The way to the brokers, through the client library that the settings choose."""
 
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
+from typing import TypeVar
 
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.errors import BrokerError
-from streamadj.kafka.brokers.interface import EARLIEST, LATEST, Client, Consumer, Partition, Producer
+from streamadj.kafka.brokers.interface import EARLIEST, LATEST, Admin, Client, Consumer, Partition, Producer
 from streamadj.kafka.config import Connection
+
+T = TypeVar("T")
 
 
 class Cluster:
@@ -28,17 +32,29 @@ class Cluster:
         """With an id, this fences whoever had it, and aborts what they left open."""
         return self.client.producer(transactional_id, compressed=compressed)
 
+    def ask(self, question: Callable[[Admin], T]) -> T:
+        """Ask again while a leader or a coordinator moves, or news of a topic spreads: a recovery costs much more."""
+        deadline = time.monotonic() + self.timeout
+        while True:
+            try:
+                return question(self.admin)
+            except BrokerError as error:
+                if not error.retriable or time.monotonic() > deadline:
+                    raise
+            self.pulse()
+            time.sleep(0.05)
+
     def beginnings(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        return self.admin.offsets(partitions, EARLIEST, settled=False)
+        return self.ask(lambda admin: admin.offsets(partitions, EARLIEST, settled=False))
 
     def ends(self, partitions: Collection[Partition], *, settled: bool = True) -> dict[Partition, int]:
         """Where the settled records end, or else where all end, those of open transactions too."""
-        return self.admin.offsets(partitions, LATEST, settled=settled)
+        return self.ask(lambda admin: admin.offsets(partitions, LATEST, settled=settled))
 
     def offsets_at(self, partitions: Collection[Partition], milliseconds: int) -> dict[Partition, int]:
         """The first offset whose timestamp is not before a time, or the end where there is none."""
         ends = self.ends(partitions, settled=False)  # First, so that a record that comes meanwhile is not passed over.
-        found = self.admin.offsets(partitions, max(0, milliseconds), settled=False)
+        found = self.ask(lambda admin: admin.offsets(partitions, max(0, milliseconds), settled=False))
         return {partition: ends[partition] if offset < 0 else offset for partition, offset in found.items()}
 
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.cluster import Cluster
 from streamadj.kafka.brokers.errors import BrokerError
-from streamadj.kafka.brokers.interface import Partition
+from streamadj.kafka.brokers.interface import GroupState, Partition
 from streamadj.kafka.config import Config
 from streamadj.kafka.state.cursors import SHARDS
 
@@ -59,13 +59,17 @@ def share_out(roles: dict[str, str]) -> dict[str, Duties]:
 
 def members(cluster: Cluster, config: Config) -> list[Member]:
     """The deployment's processes, the oldest first. The first that is no mere scorer is the learner."""
-    return _members(config, cluster.admin.group(config.name).members)
+    return _members(config, _state(cluster, config).members)
 
 
 def held_by_first_release(cluster: Cluster, config: Config) -> bool:
     """Whether processes of release 0.1.0 have the group. Another program that has it is refused here."""
-    state = cluster.admin.group(config.name)
+    state = _state(cluster, config)
     return bool(_members(config, state.members)) and state.assignor == _FIRST_ASSIGNOR
+
+
+def _state(cluster: Cluster, config: Config) -> GroupState:
+    return cluster.ask(lambda admin: admin.group(config.name))
 
 
 def _members(config: Config, names: Iterable[str]) -> list[Member]:
@@ -115,7 +119,7 @@ class Group:
 
     def _find_duties(self) -> bool:
         self.generation = self._membership.generation()
-        state = self._cluster.admin.group(self._config.name)
+        state = _state(self._cluster, self._config)
         if not state.stable or state.members.count(self.member) != 1:
             return False
         self.duties = share_out({each.name: each.role for each in _members(self._config, state.members)})[self.member]

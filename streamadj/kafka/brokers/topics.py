@@ -1,11 +1,10 @@
 """The topics that must exist, and what they must be like."""
 
-import time
 from collections.abc import Mapping, Sequence
+from operator import methodcaller
 
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.cluster import Cluster
-from streamadj.kafka.brokers.errors import BrokerError
 from streamadj.kafka.brokers.interface import Partition
 from streamadj.kafka.config import OWN_TOPICS, Config
 
@@ -16,7 +15,7 @@ _REQUIRED = {"state": _FOREVER, "control": _FOREVER, "cursors": {"cleanup.policy
 
 def partitions(cluster: Cluster, topics: Sequence[str]) -> dict[str, list[Partition]]:
     """The partitions of those of the topics that exist."""
-    counts = cluster.admin.partitions(topics)
+    counts = cluster.ask(lambda admin: admin.partitions(topics))
     return {topic: [Partition(topic, number) for number in range(count)] for topic, count in counts.items()}
 
 
@@ -31,19 +30,11 @@ def input_partitions(cluster: Cluster, topics: Sequence[str]) -> list[Partition]
 
 def create(cluster: Cluster, topics: Mapping[str, Mapping[str, str]]) -> None:
     """Create those of the topics that do not exist, each with one partition and the settings given."""
-    existing = cluster.admin.partitions(list(topics))
-    missing = [topic for topic in topics if topic not in existing]
-    for topic in missing:
-        cluster.admin.create(topic, topics[topic], cluster.connection.replication)
-    deadline = time.monotonic() + cluster.patience
-    while missing:  # The brokers hear of a new topic a little after the controller has made it.
-        try:
-            cluster.ends([Partition(topic, 0) for topic in missing])
-            return
-        except BrokerError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.05)
+    existing = partitions(cluster, list(topics))
+    if missing := [topic for topic in topics if topic not in existing]:
+        for topic in missing:
+            cluster.ask(methodcaller("create", topic, topics[topic], cluster.connection.replication))
+        cluster.ends([Partition(topic, 0) for topic in missing])  # This waits until each has a leader.
 
 
 def prepare(cluster: Cluster, config: Config) -> None:
@@ -53,7 +44,7 @@ def prepare(cluster: Cluster, config: Config) -> None:
     create(cluster, {config.topic(job): _REQUIRED.get(job, {}) for job in OWN_TOPICS})
     for job, required in _REQUIRED.items():
         name = config.topic(job)
-        actual = cluster.admin.settings(name)
+        actual = cluster.ask(methodcaller("settings", name))
         for key, value in required.items():
             if actual.get(key) != value:
                 raise StreamadjError(f"the topic {name!r} needs {key}={value}, but has {actual.get(key)}")

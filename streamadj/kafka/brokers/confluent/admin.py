@@ -29,6 +29,7 @@ class ConfluentAdmin:
         return {topic: len(described.partitions) for topic, described in found.items() if described}
 
     def offsets(self, partitions: Collection[Partition], time: int, *, settled: bool) -> dict[Partition, int]:
+        self.partitions(list({partition.topic for partition in partitions}))  # This renews its cache of leaders.
         special = {EARLIEST: OffsetSpec.earliest(), LATEST: OffsetSpec.latest()}
         spec = special.get(time) or OffsetSpec.for_timestamp(time)
         asked = self._admin.list_offsets(
