@@ -1,10 +1,11 @@
-"""Replacing a file whole or not at all."""
+"""Replacing a file whole or not at all, and by one process at a time."""
 
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 
@@ -43,3 +44,28 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def exclusive(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Hold a lock on the file, if there is one, against another process that means to replace it.
+
+    Raises `BlockingIOError` at once if another holds it. Windows and some network file systems have no such locks.
+    """
+    with ExitStack() as stack:
+        while sys.platform != "win32" and os.path.isfile(path):
+            import fcntl
+
+            file = stack.enter_context(
+                open(path, "ab")
+            )  # Over NFS, only a file that is open for writing can be locked.
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:
+                if isinstance(error, BlockingIOError):
+                    raise
+                break
+            # The holder may have replaced the file between the opening and the locking.
+            if os.path.samestat(os.fstat(file.fileno()), os.stat(path)):
+                break
+        yield

@@ -17,6 +17,7 @@ from streamadj.cli.replay import replay
 from streamadj.cli.selection import selection
 from streamadj.cli.text_experiments import COMMANDS as TEXT_EXPERIMENTS
 from streamadj.errors import StreamadjError
+from streamadj.replay.terminal import drop_unwritten, printable
 
 
 class Commands(click.Group):
@@ -27,8 +28,17 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except (StreamadjError, OSError) as error:
-            raise click.ClickException(str(error)) from None
+        except (StreamadjError, OSError, MemoryError) as error:
+            drop_unwritten()
+            raise click.ClickException("\n".join(map(printable, _cause(error).split("\n")))) from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "there is not enough memory. Lower --table-mb or --waiting-mb, or read less with --since and --until"
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})

@@ -39,6 +39,11 @@ def message_options(command: Command) -> Command:
     return group(command, "source", _source, _FILE_OPTIONS | options)
 
 
+def table_options(command: Command) -> Command:
+    """Give the command ``dialect``: the flags of formats, as arguments for `read_columns`."""
+    return group(command, "dialect", dict, _TABLE_OPTIONS)
+
+
 def group(command: Command, argument: str, build: Command, options: Mapping[str, Decorator]) -> Command:
     """Add the options to the command, which gets what `build` makes of their values as the one `argument`."""
 
@@ -118,7 +123,7 @@ def _zones(context: click.Context, option: click.Parameter, typed: tuple[str, ..
     return typed
 
 
-TABLE_OPTIONS: dict[str, Decorator] = {
+_TABLE_OPTIONS: dict[str, Decorator] = {
     "encoding": click.option("--encoding", default="utf-8", metavar="NAME", help="Such as cp1252.  [default: utf-8]"),
     "separator": click.option("--separator", metavar="CHAR", help="Of a CSV file, if not , ; | or a tab."),
     "quotes": click.option("--quotes/--no-quotes", default=True, help='Whether " encloses fields in a CSV file.'),
@@ -130,7 +135,7 @@ TABLE_OPTIONS: dict[str, Decorator] = {
 }
 _FILE_OPTIONS: dict[str, Decorator] = {
     "files": click.argument("files", nargs=-1, required=True, metavar="FILE..."),
-    **TABLE_OPTIONS,
+    **_TABLE_OPTIONS,
     "strict": click.option("--strict", is_flag=True, help="Stop at a bad row instead of skipping it."),
     "since": click.option("--since", metavar="TIME", help="The first year, month, day or time to read."),
     "until": click.option("--until", metavar="TIME", help="The last year, month, day or time to read."),

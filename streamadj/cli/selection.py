@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from streamadj.cli.experiment import announce, run_options
+from streamadj.cli.options import notes, table_options
 from streamadj.limits import MAX_COMPONENTS
 
 
@@ -20,8 +21,7 @@ from streamadj.limits import MAX_COMPONENTS
 @click.option("--trials", type=click.IntRange(2, 1000), default=10, show_default=True, help="Random splits.")
 @click.option("--components", type=click.IntRange(1, MAX_COMPONENTS), help="Gaussians a class.  [default: chosen]")
 @click.option("--inertia", type=click.FloatRange(0, 1), help="Of the shifted mixture.  [default: chosen]")
-@click.option("--encoding", default="utf-8", show_default=True, metavar="NAME", help="Such as cp1252.")
-@click.option("--separator", metavar="CHAR", help="Of a CSV file, if not , ; | or a tab.")
+@table_options
 @run_options
 def selection(
     files: tuple[str, ...],
@@ -31,8 +31,7 @@ def selection(
     categorical: tuple[str, ...],
     preset: str | None,
     trials: int,
-    encoding: str,
-    separator: str | None,
+    dialect: dict[str, Any],
     out: Path,
     seed: int,
     jobs: int | None,
@@ -58,7 +57,7 @@ def selection(
     from streamadj.experiments.selection.trials import run_trial
     from streamadj.io import read_columns
 
-    read = partial(read_columns, files, encoding=encoding, separator=separator)
+    read = partial(read_columns, files, notes=notes(), **dialect)
     facts = {"Files": ", ".join(Path(file).name for file in files), "Seed": str(seed)}
     if preset:
         rows = PRESETS[preset](read)

@@ -74,6 +74,13 @@ def _settings(**values: Any) -> dict[str, Any]:
                 given[field] = read(given[field])
             except ValueError as error:
                 raise StreamadjError(f"{_flag(field)}: {error}") from None
+    for field, value in given.items():
+        try:
+            Settings.parse({field: value})
+        except StreamadjError as error:
+            # A fault of the settings as a whole is found later, with those of a stored model or a file.
+            if str(error).startswith(f"setting {field}"):
+                raise StreamadjError(f"{_flag(field)}: {str(error).partition(': ')[2]}") from None
     return given
 
 

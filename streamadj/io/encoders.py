@@ -1,10 +1,12 @@
 """Tables as CSV, Parquet, Arrow or JSON Lines."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Any, TypeAlias
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -18,6 +20,8 @@ Rows: TypeAlias = pa.Table | pa.RecordBatch | Sequence[Mapping[str, Any]]
 
 _FORMULA = r"^(\s*[-+=@＝＋－＠]|[\t\r\n])"
 _NUMBER = r"^[-+]?\d+(\.\d+)?$"
+_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]")
+"""In UTF-8: delete, the C1 controls, and those that reverse the direction of text."""
 _encoder = msgspec.json.Encoder(enc_hook=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
 
 
@@ -26,6 +30,19 @@ def json_lines(rows: Rows) -> bytes:
         raw = [field.name for field in rows.schema if field.type == pa.json_()]
         rows = [row | {name: msgspec.Raw(row[name] or "null") for name in raw} for row in rows.to_pylist()]
     return _encoder.encode_lines(rows)
+
+
+def for_terminals(json: Any) -> Any:
+    r"""JSON with escapes for the control characters that JSON allows, though a terminal acts on them.
+
+    Examples
+    --------
+    >>> print(for_terminals('"\x9b2J é"'.encode()).decode())
+    "\u009b2J é"
+    """
+    if np.frombuffer(json, np.uint8).max(initial=0) < 0x7F:
+        return json
+    return _CONTROLS.sub(lambda control: b"\\u%04x" % ord(control[0].decode()), json)
 
 
 def flat(rows: Rows) -> pa.RecordBatch:

@@ -78,7 +78,7 @@ def require(
         if not header.has_text and not {"id", "label"} <= header.parts:
             needed.add("text")
         if header.has_text and "label" in header.parts:
-            needed.update(part for part in somewhere if part.startswith(CONFOUNDER))
+            needed.update(part for part in somewhere if part.startswith(CONFOUNDER) and part in sources)
         for part in sorted(needed - header.parts):
             raise header.lacks(sources[part], "the other files have it")
 

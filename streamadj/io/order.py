@@ -61,6 +61,16 @@ def in_time_order(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]
             left = [rows[final:]]
 
 
+def shuffled(batches: Iterable[pa.RecordBatch], seed: int) -> Iterator[pa.RecordBatch]:
+    """The records in a random order, by the same sort with random keys."""
+    rng = np.random.default_rng(seed)
+    keyed = (
+        batch.drop_columns([KEY]).append_column(KEY, pa.array(rng.integers(1 << 62, size=len(batch))))
+        for batch in batches
+    )
+    return in_time_order(keyed)
+
+
 def _set_aside(batches: Iterable[pa.RecordBatch], pieces: Spool) -> Iterator[tuple[int, int, int]]:
     """Spool the pieces of sorted runs. Gives the first key and serial number of each, and its index."""
     runs = map(_sorted, gathered(batches, _RUN_BYTES))

@@ -4,14 +4,16 @@ import os
 import stat
 import sys
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
+import pyarrow as pa
+
 from streamadj.atomic import replacing
 from streamadj.errors import StreamadjError
-from streamadj.io.encoders import Rows, csv_pieces, flat, in_schema, json_lines, unified, write_columnar
+from streamadj.io.encoders import Rows, csv_pieces, flat, for_terminals, in_schema, json_lines, unified, write_columnar
 from streamadj.io.files import STDIN, Paths, compression_of, format_of, is_data, suffix_of
 from streamadj.io.spool import Spool
 from streamadj.io.unpacking import COMPRESSORS
@@ -36,12 +38,14 @@ class Output:
     live
         For an input that has no end and cannot be read again: JSON Lines replace the file at the first write, and
         each later write is added to it at once.
+    columns
+        Those of a table that gets no rows.
     """
 
-    def __init__(self, path: Path | None, live: bool = False) -> None:
+    def __init__(self, path: Path | None, live: bool = False, columns: Sequence[str] = ()) -> None:
         if path and (format_of(path) in ("xlsx", "zip") or (_is_columnar(path) and compression_of(path))):
             raise StreamadjError(f"{path} cannot be written in that format; name it .csv, .tsv, .parquet or .jsonl")
-        self.path = path
+        self.path, self._columns = path, columns
         self.tabular = bool(path and (format_of(path) == "csv" or _is_columnar(path)))
         self._live = live and not self.tabular and bool(path and (path.is_file() or not path.exists()))
         self._stack = ExitStack()
@@ -61,9 +65,9 @@ class Output:
                 self._stack.__exit__(error, *details)
 
     def write_rows(self, rows: Rows) -> None:
-        if self._spool is not None:
-            self._spool.add(flat(rows))
-        elif self.path:
+        if self._spool is not None and (batch := flat(rows)).num_columns:
+            self._spool.add(batch)
+        elif self.path and not self.tabular:
             self.write(json_lines(rows))
 
     def write(self, lines: Any) -> None:
@@ -72,6 +76,7 @@ class Output:
             return
         with self._errors():
             file, compress = self._opened(self.path), COMPRESSORS.get(compression_of(self.path))
+            lines = for_terminals(lines) if self.path == STDOUT else lines
             rest = memoryview(compress(memoryview(lines)) if compress else lines).cast("B")
             while rest:  # A signal can cut a write to a pipe short.
                 rest = rest[file.write(rest) :]
@@ -84,7 +89,8 @@ class Output:
         """Write all that is left, so that nothing remains to be done but to put the file in its place."""
         spool, self._spool = self._spool, None
         if self.path and spool is not None:
-            batches = in_schema(spool, schema := unified(spool.schemas))
+            schema = unified(spool.schemas or [pa.schema(dict.fromkeys(self._columns, pa.null()))])
+            batches = in_schema(spool, schema)
             if _is_columnar(self.path):
                 with self._errors():
                     write_columnar(file := self._opened(self.path), batches, schema, format_of(self.path) == "parquet")

@@ -1,7 +1,7 @@
 """The account of bad rows, and of values that may be meant as missing."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -43,11 +43,13 @@ class Skipped:
         return StreamadjError(f"no row can be used. The first is {place}: {reason}{remedy}")
 
 
-def note_missing_values(cells: Mapping[str, pa.Array], columns: Columns, learning: bool, notes: Notes) -> None:
+def note_missing_values(
+    cells: Mapping[str, pa.Array], columns: Columns, tentative: Collection[str], notes: Notes
+) -> None:
     """NA may be North America, so it stays a value unless the user says otherwise."""
     named = {spelling.strip().lower() for spelling in several(columns.missing)}
     for part, column in cells.items():
-        if column.type != pa.string() or part.startswith(KEPT) or (part == "label" and not learning):
+        if column.type != pa.string() or part.startswith(KEPT) or part in tentative:
             continue
         short = pc.unique(column.filter(pc.less_equal(pc.binary_length(column), max(map(len, _LIKE_MISSING)))))
         for spelling in short.filter(pc.is_in(short, pa.array(_LIKE_MISSING))).to_pylist():

@@ -14,7 +14,7 @@ from streamadj.io.blocks import Block, Dialect, Notes, Request
 from streamadj.io.containers import read_tables
 from streamadj.io.files import STDIN, Paths, compression_of, find_files, format_of
 from streamadj.io.headers import Header, require
-from streamadj.io.order import FILE, KEY, PLACE, SERIAL, Order, alike, in_time_order
+from streamadj.io.order import FILE, KEY, PLACE, SERIAL, Order, alike, in_time_order, shuffled
 from streamadj.io.skipped import Skipped, note_missing_values
 from streamadj.io.spool import Spool
 from streamadj.io.times import Period, TimeFormats
@@ -43,8 +43,11 @@ class Source:
         False for file order.
     since, until
         The first and the last time to keep, as the user typed them.
-    learning
-        False if labels serve only to tell a late label from a bad row. A label of the wrong type is then no fault.
+    shuffle
+        A seed, for a random order in place of time order. The batches then have no times.
+    tentative
+        The batch's columns that are read only in case they are of use. Any file may lack them, and a list, an object
+        or a value that is too long counts as missing.
     flags
         For errors: the flag that named a column of the batch, where that is not the usual one.
     notes
@@ -65,7 +68,8 @@ class Source:
     sheet: str | None = None
     since: str | None = None
     until: str | None = None
-    learning: bool = True
+    shuffle: int | None = None
+    tentative: frozenset[str] = frozenset()
     flags: Mapping[str, str] = field(default_factory=dict)
     notes: Notes = field(default_factory=Notes)
     skipped: Skipped = field(default_factory=Skipped, init=False)
@@ -106,7 +110,8 @@ class Source:
         """Each batch with its rows' places, for `place`. A silent pipe gives empty batches."""
         self.skipped = Skipped()
         for batch in self._in_order():
-            yield batch.drop_columns([KEY, SERIAL, FILE, PLACE]), batch.select([FILE, PLACE])
+            unused = ["time"] if self.shuffle is not None and self.columns.time else []
+            yield batch.drop_columns([KEY, SERIAL, FILE, PLACE, *unused]), batch.select([FILE, PLACE])
 
     def place(self, places: pa.RecordBatch, row: int) -> str:
         """Where a row comes from, such as ``a.csv, line 7``."""
@@ -120,14 +125,14 @@ class Source:
                 raise StreamadjError("--since and --until need the column of --time")
             optional -= {"time"}
         dialect = Dialect(self.encoding, self.separator, self.quotes, self.escapes, self.column_names, self.sheet)
-        return Request(self.columns.sources, optional, dialect, self.notes)
+        return Request(self.columns.sources, optional | self.tentative, dialect, self.notes)
 
     def _tables(self, request: Request) -> Iterator[tuple[Header, Iterator[Block]]]:
         return ((Header(name), blocks) for path in self.files for name, blocks in read_tables(path, request))
 
     def _in_order(self) -> Iterator[pa.RecordBatch]:
         order = Order()
-        if self.piped or self._parquet_in_order():
+        if self.shuffle is None and (self.piped or self._parquet_in_order()):
             yield from self._checked(order)
             return
         # Reading everything first also brings any refusal before the first prediction.
@@ -137,7 +142,10 @@ class Source:
                 spool.add(batch)
                 self.total += len(batch)
             batches = alike(spool, spool.schemas)
-            yield from in_time_order(batches) if self.by_time and not order.sorted else batches
+            if self.shuffle is not None:
+                yield from shuffled(batches, self.shuffle)
+            else:
+                yield from in_time_order(batches) if self.by_time and not order.sorted else batches
 
     def _parquet_in_order(self) -> bool:
         """Parquet lets the times be read alone, which is far quicker than setting all the records aside."""
@@ -150,7 +158,7 @@ class Source:
             headers.append(header)
         if not all(header.tabular for header in headers):
             return False
-        require(headers, request.wanted, request.optional, self.flags)
+        self._require(headers, request)
         period = Period(self.since, self.until, self.columns)
         only_times = replace(request, wanted={"time": self.columns.time} if self.columns.time else {})
         for file, (_, blocks) in enumerate(self._tables(only_times)):
@@ -174,9 +182,9 @@ class Source:
             for block in blocks:
                 header.see(block, cells := self._cells(block, request))
                 if block.tabular and self.files == [Path(header.file)] and not len(block.places):
-                    require([header], request.wanted, request.optional, self.flags)
+                    self._require([header], request)
                 formats.see(cells.get("time"), header.file, self.piped)
-                note_missing_values(cells, self.columns, self.learning, self.notes)
+                note_missing_values(cells, self.columns, self.tentative, self.notes)
                 batch, valid = check(cells, len(block.places), formats.columns, block.bad)
                 batch = batch[: min(block.bad) if self.strict and block.bad else len(batch)]
                 times = batch["time"].cast(pa.int64()).fill_null(NO_TIME) if self.columns.time else [0] * len(batch)
@@ -194,8 +202,12 @@ class Source:
         self._conclude(request, period, serial)
 
     def _cells(self, block: Block, request: Request) -> dict[str, pa.Array]:
-        unnamed = self.columns.unnamed.intersection(request.optional) | (set() if self.learning else {"label"})
+        unnamed = self.columns.unnamed.intersection(request.optional) | self.tentative
         return as_cells(block.values, request.wanted, block.bad, unnamed)
+
+    def _require(self, headers: list[Header], request: Request) -> None:
+        needed = {part: name for part, name in request.wanted.items() if part not in self.tentative}
+        require(headers, needed, request.optional, self.flags)
 
     def _skip(self, block: Block, header: Header) -> None:
         for row, reason in sorted(block.bad.items()):
@@ -208,7 +220,7 @@ class Source:
     def _conclude(self, request: Request, period: Period, valid: int) -> None:
         """Raise what can be known only at the end of the input."""
         if any(header.names for header in self._headers) or not (self.skipped or self.piped):
-            require(self._headers, request.wanted, request.optional, self.flags)
+            self._require(self._headers, request)
         if self.skipped and not valid:
             raise self.skipped.none_usable()
         if period.left_out == valid > 0:

@@ -51,7 +51,7 @@ def as_cells(
             bad.update(faults | bad)
         elif faults and column.null_count == len(column):
             continue
-        elif part in ("author", "label"):
+        elif part not in ("id", "time"):
             too_long = pc.greater(pc.binary_length(column), MAX_NAME_BYTES)
             column = pc.if_else(too_long, None, column) if too_long.true_count else column
         cells[part] = column

@@ -1,13 +1,13 @@
 """The loop of a replay. Reading, the engine and writing each have a thread, and overlap as all release the GIL."""
 
 import sys
-from collections.abc import Callable, Generator, Iterator
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import pyarrow as pa
 
 from streamadj.errors import StreamadjError
@@ -19,11 +19,15 @@ from streamadj.status import Event
 
 if TYPE_CHECKING:
     from streamadj.engine import Engine
+    from streamadj.engine.predictions import Predictions
     from streamadj.report.recorder import Recorder
 
 Placed = tuple[pa.RecordBatch, pa.RecordBatch]
 
-_encoder = msgspec.json.Encoder()
+PREDICTION_COLUMNS = ("id", "time", "label")
+
+_FEWEST_ROWS, _MOST_ROWS = 128, 8192
+_SLICE_SECONDS = 0.1
 
 
 @contextmanager
@@ -41,13 +45,30 @@ def reading(source: Source, interruption: Interruption) -> Iterator[Iterator[Pla
         ready = stack.enter_context(closing(ahead(placed, depth=1)))
 
         def batches() -> Iterator[Placed]:
-            for item in chain([first] if first else [], chain.from_iterable(ready)):
+            for item in _paced(chain([first] if first else [], chain.from_iterable(ready))):
                 if interruption.signal:
                     return
                 interruption.defer()
                 yield item
 
         yield batches()
+
+
+def _paced(batches: Iterable[Placed]) -> Iterator[Placed]:
+    """The batches in slices that take the caller a moment each, so that a signal never waits long.
+
+    A record costs a hundred times more with many classes and values than with few. Results do not depend on the cuts.
+    """
+    rows = _FEWEST_ROWS
+    for batch, places in batches:
+        start = 0
+        while start == 0 or start < len(batch):
+            began, end = time.monotonic(), start + rows
+            yield batch[start:end], places[start:end]
+            if taken := min(end, len(batch)) - start:
+                fitting = int(taken * _SLICE_SECONDS / max(time.monotonic() - began, 1e-6))
+                rows = max(_FEWEST_ROWS, min(fitting, 4 * rows, _MOST_ROWS))
+            start = end
 
 
 @contextmanager
@@ -73,9 +94,8 @@ def replay(
     """Put the batches through the engine and write what comes out. Gives the size and the events of each."""
 
     def write(result: Any) -> None:
-        if predictions.path:
-            predictions.write(result.predictions.json_lines())
-        events.write(_encoder.encode_lines(result.events))
+        write_predictions(predictions, result.predictions)
+        events.write_rows(result.events)
 
     with writing() as behind:
         for batch, places in batches:
@@ -88,6 +108,13 @@ def replay(
                 raise StreamadjError(printable(f"{source.place(places, row)}: {reason}"))
             behind(write, result)
             yield len(batch), result.events
+
+
+def write_predictions(output: Output, predictions: "Predictions") -> None:
+    if output.tabular:
+        output.write_rows(list(predictions))
+    elif output.path:
+        output.write(predictions.json_lines())
 
 
 class _NoPandas:

@@ -1,16 +1,18 @@
 """A whole replay: from the user's files and flags to the outputs and an account of the run."""
 
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streamadj import __version__
+from streamadj.atomic import replacing
 from streamadj.io import Source
 from streamadj.io.outputs import Output, is_stdout
 from streamadj.io.skipped import Skipped
-from streamadj.replay.driver import reading, replay
+from streamadj.replay.driver import PREDICTION_COLUMNS, reading, replay
 from streamadj.replay.terminal import Interruption, progress
 from streamadj.settings import Settings
 from streamadj.status import Event, Status
@@ -18,6 +20,7 @@ from streamadj.status import Event, Status
 if TYPE_CHECKING:
     from streamadj.engine import Engine
 
+_EVENT_COLUMNS = ("kind", "time", "messages")
 _PUBLISH_EVERY = 1.0
 """Seconds. A status takes longer to make than a pipe's small batch takes to learn."""
 
@@ -47,6 +50,8 @@ class Run:
     """The names of the columns that the input turned out not to have, by their part."""
     resumed: bool = False
     interrupted: bool = False
+    notes: list[str] = field(default_factory=list)
+    """On the input, such as the files of a folder that were not read."""
 
     def of_kind(self, kind: str) -> list[Event]:
         return [event for event in self.events if event["kind"] == kind]
@@ -64,23 +69,32 @@ class Run:
             "drifts": self.of_kind("drift"),
             "skipped": {"rows": len(self.skipped), "reasons": dict(self.skipped.counts), "examples": examples},
             "absent_columns": list(self.absent.values()),
+            "notes": self.notes,
         }
 
 
+@contextmanager
 def run(
     source: Source,
     start: "Engine | Settings",
     outputs: Outputs,
     interruption: Interruption,
     metrics: tuple[str, int] | None = None,
-) -> Run:
-    """Replay the source through a loaded engine or a new one. After an error, no model is saved."""
-    with ExitStack() as stack:
+) -> Iterator[Run]:
+    """Replay the source through a loaded engine or a new one, and give the account of it.
+
+    The output files take their places when the ``with`` block ends, the model last. So after any error, even one in
+    showing the account, the run can be repeated.
+    """
+    with ExitStack() as drafts, ExitStack() as stack:
         monitor = None
         if metrics:
             from streamadj.monitoring import Monitor
 
             monitor = stack.enter_context(Monitor(*metrics))
+        model = drafts.enter_context(ExitStack())
+        predictions = drafts.enter_context(Output(outputs.predictions, source.piped, PREDICTION_COLUMNS))
+        events = drafts.enter_context(Output(outputs.events, source.piped, _EVENT_COLUMNS))
         show = stack.enter_context(progress(not outputs.use_stdout))
         batches = stack.enter_context(reading(source, interruption))
         show(0, None)
@@ -93,7 +107,6 @@ def run(
 
             recorder = Recorder(engine)
             batches = recorder.cut(batches)
-        predictions, events = (stack.enter_context(Output(path)) for path in (outputs.predictions, outputs.events))
         records, published = 0, -_PUBLISH_EVERY
         kept: list[Event] = []
         for size, new in stack.enter_context(closing(replay(recorder or engine, source, batches, predictions, events))):
@@ -104,14 +117,19 @@ def run(
             if monitor and time.monotonic() - published >= _PUBLISH_EVERY:
                 monitor.publish(engine.status())
                 monitor.ready, published = True, time.monotonic()
-    if outputs.save:
-        engine.save(outputs.save)
-    if outputs.report and recorder:
-        from streamadj.report.replay import write_replay_report
+        stack.close()
+        predictions.finish()
+        events.finish()
+        if outputs.save:
+            engine.save(model.enter_context(replacing(outputs.save)))
+        if outputs.report and recorder:
+            from streamadj.report.replay import write_replay_report
 
-        write_replay_report(outputs.report, recorder)
-    absent = {part: source.columns.sources[part] for part in source.absent if records}
-    resumed = engine is start
-    return Run(
-        engine.settings, engine.status(), records, kept, source.skipped, absent, resumed, bool(interruption.signal)
-    )
+            write_replay_report(drafts.enter_context(replacing(outputs.report)), recorder)
+        absent = {part: source.columns.sources[part] for part in source.absent if records}
+        if source.shuffle is not None:
+            absent.pop("time", None)
+        resumed, interrupted = engine is start, bool(interruption.signal)
+        yield Run(
+            engine.settings, engine.status(), records, kept, source.skipped, absent, resumed, interrupted, source.notes
+        )

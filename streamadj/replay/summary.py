@@ -96,7 +96,7 @@ def _opening(run: Run) -> Iterator[str]:
     yield f"{'Interrupted after' if run.interrupted else 'Replayed'} {run.records:,} records{until}."
     scope = "Over all its runs, the model has" if run.resumed else "The model has"
     yield f"{scope} scored {status.counts.messages:,} messages and learned from {status.counts.learned:,}."
-    yield from paragraph(f"Classes: {', '.join(name[:40] for name in status.classes) or 'none yet'}")
+    yield from paragraph(f"Classes: {', '.join(status.classes) or 'none yet'}")
 
 
 def _scores(title: str, scores: Comparison | None, strategy: str) -> list[str]:
@@ -204,6 +204,7 @@ def _selection(selection: Selection | None) -> list[str]:
 
 
 def _notes(run: Run) -> Iterator[str]:
+    yield from run.notes
     for part, name in run.absent.items():
         if part == "time":
             yield f"There is no column {name!r}, so records were taken in file order (--time names another)."

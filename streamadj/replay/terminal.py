@@ -1,5 +1,6 @@
 """What a run has to do with the person at the terminal: progress, interruption and printing."""
 
+import os
 import signal
 import sys
 import threading
@@ -9,26 +10,32 @@ from typing import Any
 
 import click
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+from streamadj.errors import StreamadjError
+
+_HANG_UP = getattr(signal, "SIGHUP", None)
 
 
 class Interruption:
-    """Ctrl-C and SIGTERM end the command at once until `defer` is called, and from then on are only noted."""
+    """Ctrl-C, SIGTERM and SIGHUP end the command at once until `defer` is called, and after that are only noted."""
 
     def __init__(self) -> None:
         self.signal: int | None = None
         self._deferred = False
         self._before: dict[int, Any] = {}
+        self._terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
 
     def __enter__(self) -> "Interruption":
         if threading.current_thread() is threading.main_thread():
-            self._before = {number: signal.signal(number, self._note) for number in _SIGNALS}
+            numbers = [signal.SIGINT, signal.SIGTERM]
+            if _HANG_UP and signal.getsignal(_HANG_UP) != signal.SIG_IGN:  # nohup has it ignored.
+                numbers.append(_HANG_UP)
+            self._before = {number: signal.signal(number, self._note) for number in numbers}
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         for number, handler in self._before.items():
             signal.signal(number, handler)
-        # DuckDB turns the interruption of a sort into an error of its own.
+        # A library may turn the KeyboardInterrupt into an error of its own.
         if self.signal and (error is None or not self._deferred):
             raise click.exceptions.Exit(128 + self.signal)
 
@@ -37,6 +44,9 @@ class Interruption:
 
     def _note(self, number: int, _: object) -> None:
         self.signal = number
+        for descriptor in self._terminals:
+            if not os.isatty(descriptor):  # Its window was closed. Printing would fail, and then nothing be saved.
+                _silence(descriptor)
         if not self._deferred:
             raise KeyboardInterrupt
 
@@ -54,12 +64,12 @@ def progress(wanted: bool = True) -> Iterator[Callable[[int, int | None], None]]
     with bars.Progress(*parts, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Reading", total=None)
 
-        def show(done: int, total: int | None) -> None:
+        def update(done: int, total: int | None) -> None:
             counted = f"{done:,} of {total:,} records" if total else f"{done:,} records"
             doing = counted if done else "Starting (the first run after installing compiles the engine)"
             bar.update(task, description=doing, completed=done, total=total)
 
-        yield show
+        yield update
 
 
 def printable(text: str) -> str:
@@ -74,6 +84,31 @@ def printable(text: str) -> str:
 
 
 def echo(lines: list[str], err: bool = False) -> None:
-    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
-    for line in lines:
-        click.echo(printable(line).encode(encoding, "backslashreplace").decode(encoding), err=err)
+    """Print in one write, so that a reader such as ``head`` cannot leave in the middle."""
+    encoding = getattr(sys.stderr if err else sys.stdout, "encoding", None) or "utf-8"
+    text = "".join(f"{printable(line)}\n" for line in lines)
+    show(text.encode(encoding, "backslashreplace").decode(encoding), err)
+
+
+def show(text: str | bytes, err: bool = False) -> None:
+    """Print what is safe for a terminal already."""
+    try:
+        click.echo(text, nl=False, err=err)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise StreamadjError(f"standard {'error' if err else 'output'} cannot be written: {error.strerror}") from None
+
+
+def drop_unwritten() -> None:
+    """Python tries again at its exit to write what could not be, and would turn the exit status into 120."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            _silence(stream.fileno())
+
+
+def _silence(descriptor: int) -> None:
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), descriptor)

@@ -123,7 +123,7 @@ def test_outputs_may_be_gzipped(cli):
         ("in.jsonl --time when", "no column 'when'"),
         ("in.jsonl --label-delay 28", "--label-delay: '28' is not a duration"),
         ("in.jsonl --v strong", "--v: "),
-        ("in.jsonl --holdout-authors 20", "holdout_authors"),
+        ("in.jsonl --holdout-authors 20", "--holdout-authors: "),
         ("in.jsonl --confounder label", "is the label"),
         ("in.jsonl --time party", "--time ''"),
         ("in.jsonl --keep label", "my_label=label"),
