@@ -1,5 +1,6 @@
 """`streamadj experiment selection`."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,7 @@ def selection(
     from streamadj.experiments.selection.trials import run_trial
     from streamadj.io import read_columns
 
-    read = partial(read_columns, files, notes=notes(), **dialect)
+    read: Callable[..., Any] = partial(read_columns, files, notes=notes(), **dialect)
     facts = {"Files": ", ".join(Path(file).name for file in files), "Seed": str(seed)}
     if preset:
         rows = PRESETS[preset](read)
