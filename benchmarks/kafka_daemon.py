@@ -20,7 +20,6 @@ import pyarrow.parquet as pq
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 
 from streamadj.kafka.brokers.threads import in_background
-from streamadj.kafka.intake.inputs import BATCH_RECORDS
 from tests.kafka.broker import Broker, free_port
 from tests.kafka.harness import Deployment, until
 
@@ -109,7 +108,7 @@ def bare_loop(bench, n):
         producer.init_transactions()
         written = 0
         while written < n:
-            for partition, records in consumer.poll(5000, BATCH_RECORDS).items():
+            for partition, records in consumer.poll(5000, 10_000).items():
                 producer.begin_transaction()
                 for record in records:
                     producer.send(name, record.value, record.key)

@@ -119,6 +119,47 @@ tests:
             exp_annotations:
               summary: a keeps rebuilding its state after errors. Read its log.
 
+  - name: most records match nothing; a few early labels are no fault
+    interval: 1m
+    input_series:
+      - {series: 'streamadj_records_total{job="streamadj", instance="a"}', values: 0+100x20}
+      - {series: 'streamadj_suspect_records_total{job="streamadj", instance="a", reason="unmatched"}', values: 0+90x20}
+      - {series: 'streamadj_records_total{job="streamadj-calm", instance="a"}', values: 0+100x20}
+      - {series: 'streamadj_suspect_records_total{job="streamadj-calm", instance="a", reason="unmatched"}', values: 0+9x20}
+    alert_rule_test:
+      - alertname: StreamadjNothingMatches
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streamadj}
+            exp_annotations:
+              summary: Most records have no text and match no waiting message. Check the names of the text and the id.
+
+  - name: a producer's clock is ahead; one odd time is forgiven
+    interval: 1m
+    input_series:
+      - {series: 'streamadj_suspect_records_total{job="streamadj", instance="a", reason="ahead"}', values: 0+5x15}
+      - {series: 'streamadj_suspect_records_total{job="streamadj-calm", instance="a", reason="ahead"}', values: 0x7 1x7}
+    alert_rule_test:
+      - alertname: StreamadjClockAhead
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streamadj}
+            exp_annotations:
+              summary: A producer's times are ahead of the others. The learner's log says where.
+
+  - name: the schema registry stays down; a restart is forgiven
+    interval: 1m
+    input_series:
+      - {series: 'streamadj_schema_registry_down{job="streamadj", instance="a"}', values: 1x5}
+      - {series: 'streamadj_schema_registry_down{job="streamadj-calm", instance="a"}', values: 0x3 1 1}
+    alert_rule_test:
+      - alertname: StreamadjRegistryDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: streamadj}
+            exp_annotations:
+              summary: The schema registry gives no schemas, so no new message is scored.
+
   - name: snapshots stop; an idle daemon needs none
     interval: 1m
     input_series:

@@ -75,6 +75,28 @@ groups:
         annotations:
           summary: Records are being refused. The dead-letter topic has each one's reason.
 
+      - alert: StreamadjNothingMatches
+        expr: >-
+          sum by (job) (increase(streamadj_suspect_records_total{reason="unmatched"}[15m]))
+          > max by (job) (increase(streamadj_records_total[15m])) / 2
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Most records have no text and match no waiting message. Check the names of the text and the id.
+
+      - alert: StreamadjClockAhead
+        expr: sum by (job) (increase(streamadj_suspect_records_total{reason="ahead"}[15m])) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: A producer's times are ahead of the others. The learner's log says where.
+
+      - alert: StreamadjRegistryDown
+        expr: max by (job) (streamadj_schema_registry_down) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The schema registry gives no schemas, so no new message is scored.
+
   - name: streamadj-model
     rules:
       - alert: StreamadjConfoundingShift

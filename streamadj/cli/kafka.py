@@ -15,7 +15,7 @@ from msgspec.structs import asdict, fields
 
 from streamadj.cli.options import Command, Decorator, column_options, input_options
 from streamadj.cli.settings import model_options
-from streamadj.kafka.config import DURATIONS, TABLES, Config, Connection
+from streamadj.kafka.config import DURATIONS, LISTS, TABLES, Config, Connection
 from streamadj.records.columns import Columns
 from streamadj.records.times import format_duration, parse_duration
 
@@ -34,7 +34,12 @@ def _config_options(keys: Iterable[str]) -> Decorator:
         @functools.wraps(command)
         def configured(config: Path | None, **values: Any) -> Any:
             _log_to_stderr()
-            given = {field.name: value for field in chosen if (value := values.pop(field.name)) is not None}
+            typed = {field.name: values.pop(field.name) for field in chosen}
+            given = {
+                key: ",".join(value) if key in LISTS else value
+                for key, value in typed.items()
+                if value not in (None, ())
+            }
             return command(functools.partial(Config.load, config, **given), **values)
 
         decorated: Command = configured
@@ -44,7 +49,8 @@ def _config_options(keys: Iterable[str]) -> Decorator:
                 about += f"  [default: {format_duration(field.default) if field.name in DURATIONS else field.default}]"
             name = f"--{flag}/--no-{flag}" if field.default is False else f"--{flag}"
             metavar = "DURATION" if field.name in DURATIONS else "VALUE"
-            decorated = click.option(name, default=None, metavar=metavar, help=about)(decorated)
+            option = click.option(name, default=None, multiple=field.name in LISTS, metavar=metavar, help=about)
+            decorated = option(decorated)
         file = click.Path(exists=True, dir_okay=False, path_type=Path)
         about = "A TOML file with any of these settings. The environment overrides it, and flags override both."
         return click.option("--config", type=file, envvar="STREAMADJ_CONFIG", help=about)(decorated)
@@ -113,6 +119,19 @@ def rollback(load: Command, position: int | None, ago: str | None, wait: str) ->
 
 
 @click.command()
+@_deployment
+@_wait
+def redrive(load: Command, wait: str) -> None:
+    """Send a deployment's dead letters through again, each once, after its settings were mended."""
+    from streamadj.kafka import operate
+
+    done = operate.redrive(load(), parse_duration(wait))
+    click.echo(f"Applied {done.applied:,} dead letters; {done.refused:,} became dead letters again.")
+    if done.skipped:
+        click.echo(f"Passed over {done.skipped:,} that hold no whole record of the input topics.", err=True)
+
+
+@click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @_deployment
 def export(load: Command, file: Path) -> None:
@@ -154,7 +173,7 @@ def feed(load: Command, source: "Source", demo: int | None, loop: bool, label_de
 _files = next(parameter for parameter in feed.params if parameter.name == "files")
 _files.required, _files.metavar = False, "[FILE]..."
 
-COMMANDS = (consume, status, pause, resume, rollback, export, feed)
+COMMANDS = (consume, status, pause, resume, rollback, redrive, export, feed)
 
 
 def _order(config: Config, wait: str, kind: str, **target: Any) -> int:

@@ -1,8 +1,10 @@
 """The daemon's settings. Each is declared once: the key ``a_b`` is also ``--a-b`` and ``STREAMADJ_A_B``."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_origin
 
@@ -15,13 +17,19 @@ from streamadj.records.columns import Columns
 from streamadj.records.times import parse_duration
 from streamadj.settings import DAY, Settings
 
-DURATIONS = {"session_timeout", "snapshot_every", "history", "max_future", "horizon", "label_delay"}
+DURATIONS = {"session_timeout", "snapshot_every", "history", "max_future", "partition_wait", "horizon", "label_delay"}
 """The keys that take ``90s``, ``10m`` or ``28d`` as well as a number of seconds."""
+LISTS = {"messages", "labels", "pass_headers"}
+"""The keys that take several values: as a list, with commas between, or by repeating the flag."""
 TABLES: dict[str, type[Struct]] = {"columns": Columns, "model": Settings}
 OWN_TOPICS = ("predictions", "events", "dead-letters", "state", "cursors", "control")
 PREDICTION_FIELDS = ("id", "time", "label", "proba", "position")
+TRACE_HEADERS = ("traceparent", "tracestate")
+KEY, HEADER = "kafka:key", "kafka:header:"
+_KAFKA_COLUMN = r"kafka:(key(\..+)?|timestamp|topic|header:.+)"
 
 Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]+\Z", max_length=200)]
+Topics = Topic | tuple[Topic, ...]
 Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
 
 
@@ -89,7 +97,7 @@ class Connection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """
         values: dict[str, Any] = {}
         for layer in (source if isinstance(source, Mapping) else _read(source), _environment(cls, ""), overrides):
-            for key, value in _in_seconds(layer).items():
+            for key, value in _as_declared(layer).items():
                 both_tables = isinstance(value, dict) and isinstance(values.get(key), dict)
                 values[key] = values[key] | value if both_tables else value
         if secret := next((key for key in values if "password" in key), None):
@@ -114,13 +122,28 @@ class Config(Connection, frozen=True, kw_only=True):
     role: Annotated[
         Literal["both", "learner", "scorer"], _help("Whether this process may learn, write predictions, or both.")
     ] = "both"
-    messages: Annotated[Topic, _help("The topic of messages.")] = "messages"
-    labels: Annotated[Topic | None, _help("A topic of late labels.")] = None
+    messages: Annotated[Topics, _help("A topic of messages. Repeatable.")] = "messages"
+    labels: Annotated[Topics | None, _help("A topic of late labels. Repeatable.")] = None
     predictions: Annotated[Topic | None, _help("The topic for predictions, in place of NAME.predictions.")] = None
     events: Annotated[Topic | None, _help("The topic for events, in place of NAME.events.")] = None
     dead_letters: Annotated[Topic | None, _help("The topic for bad records, in place of NAME.dead-letters.")] = None
     start_from: Annotated[str | None, _help("A model file to begin with, if there is no stored state yet.")] = None
-    start_at: Annotated[Literal["earliest", "latest"], _help("Where a new deployment begins to read.")] = "earliest"
+    start_at: Annotated[
+        str | None,
+        _help("Where a new deployment begins: earliest, latest or a time. By default, where an export left off."),
+    ] = None
+    pass_headers: Annotated[
+        str | tuple[str, ...],
+        _help("A header to pass to predictions and dead letters, as trace headers are. Repeatable."),
+    ] = ()
+    schema_registry: Annotated[str | None, _help("The URL of a registry, for Avro, Protobuf and JSON Schema.")] = None
+    schema_registry_username: Annotated[
+        str | None, _help("The user to log in to it as, with STREAMADJ_SCHEMA_REGISTRY_PASSWORD.")
+    ] = None
+    schema_registry_ca: Annotated[str | None, _help("PEM file of the authorities to trust for it.")] = None
+    partition_wait: Annotated[
+        float, Meta(ge=0), _help("How long the merge waits for a partition that has records and gives none.")
+    ] = 2.0
     skip_lost: Annotated[bool, _help("Go on even though retention has removed unread records.")] = False
     snapshot_every: Annotated[float, Meta(ge=0.1), _help("The time between snapshots of the model.")] = 3600.0
     history: Annotated[float, Meta(ge=0), _help("How far back a rollback can reach.")] = DAY
@@ -139,13 +162,52 @@ class Config(Connection, frozen=True, kw_only=True):
         Settings.parse({key: value for key, value in self.model.items() if key not in ("v", "label_delay")})
         if taken := [name for name in PREDICTION_FIELDS if f"keep:{name}" in self.columns.sources]:
             raise StreamadjError(f"predictions have a field named {taken[0]}: keep the column as NAME={taken[0]}")
+        for name in self.columns.sources.values():
+            if name.startswith("kafka:") and not re.fullmatch(_KAFKA_COLUMN, name):
+                raise StreamadjError(f"{name!r} is none of {KEY}, kafka:timestamp, kafka:topic and {HEADER}NAME")
+        if not self.message_topics:
+            raise StreamadjError("messages needs a topic")
+        self.start  # noqa: B018  (raises for what is not a time)
+        self._check_registry()
         topics = [*self.inputs, *map(self.topic, OWN_TOPICS)]
         if twice := next((topic for topic in topics if topics.count(topic) > 1), None):
             raise StreamadjError(f"the topic {twice!r} is given two jobs")
 
+    def _check_registry(self) -> None:
+        if not self.schema_registry:
+            if self.schema_registry_username or self.schema_registry_ca:
+                raise StreamadjError("schema_registry_username and schema_registry_ca need schema_registry")
+        elif "@" in self.schema_registry:
+            raise StreamadjError("schema_registry: its password comes from STREAMADJ_SCHEMA_REGISTRY_PASSWORD")
+        elif not re.match(r"https?://\S", self.schema_registry):
+            raise StreamadjError(f"schema_registry takes an http:// or https:// URL, not {self.schema_registry!r}")
+
+    @property
+    def message_topics(self) -> list[str]:
+        return _listed(self.messages)
+
     @property
     def inputs(self) -> list[str]:
-        return [self.messages, self.labels] if self.labels else [self.messages]
+        """The topics of messages, then those of labels."""
+        return self.message_topics + _listed(self.labels)
+
+    @property
+    def passing_headers(self) -> frozenset[str]:
+        """In lower case."""
+        return frozenset(name.lower() for name in (*TRACE_HEADERS, *_listed(self.pass_headers)))
+
+    @property
+    def start(self) -> datetime | None:
+        """``start_at``, if it is a time. One without a zone is UTC."""
+        if self.start_at in (None, "earliest", "latest"):
+            return None
+        try:
+            moment = datetime.fromisoformat(self.start_at or "")
+        except ValueError:
+            raise StreamadjError(
+                f"setting start_at: {self.start_at!r} is not earliest, latest or a time such as 2025-03-01T12:00Z"
+            ) from None
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
     def topic(self, job: str) -> str:
         """The name of one of the topics that the daemon writes."""
@@ -171,6 +233,10 @@ class Config(Connection, frozen=True, kw_only=True):
         return stored
 
 
+def _listed(names: str | tuple[str, ...] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
 def _read(path: str | os.PathLike[str] | None) -> dict[str, Any]:
     try:
         return tomllib.loads(Path(path).read_text("utf-8-sig")) if path else {}
@@ -189,11 +255,16 @@ def _environment(struct: type[Struct], prefix: str) -> dict[str, Any]:
     return values
 
 
-def _in_seconds(values: Mapping[str, Any]) -> dict[str, Any]:
+def _as_declared(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Durations, lists and times as they are typed, in the types that the settings declare."""
     converted = dict(values)
     for key, value in values.items():
         if key == "model" and isinstance(value, Mapping):
-            converted[key] = _in_seconds(value)
+            converted[key] = _as_declared(value)
+        elif key in LISTS and isinstance(value, str) and "," in value:
+            converted[key] = [item.strip() for item in value.split(",")]
+        elif key == "start_at" and isinstance(value, date):  # TOML has times of its own.
+            converted[key] = value.isoformat()
         elif key in DURATIONS and isinstance(value, str):
             try:
                 converted[key] = parse_duration(value)

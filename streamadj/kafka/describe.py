@@ -16,6 +16,7 @@ def describe(status: dict[str, Any], now: datetime) -> str:
         "Others": others or ["none"],
         "Learning": ["paused" if status["paused"] else "on"],
         "Lag": [f"{records:,} records in {topic}" for topic, records in status["lag"].items()],
+        "Redrive": [_redrive(status["redrive"])] if status["redrive"] else [],
         "Journal": [
             f"position {status['position']}, committed {_ago(status['committed'], now)}",
             f"predictions written up to position {status['predicted_until']}",
@@ -31,6 +32,11 @@ def describe(status: dict[str, Any], now: datetime) -> str:
     lines = (f"{'' if row else title:<12}{text}" for title, texts in rows.items() for row, text in enumerate(texts))
     # Categories come from the stream, and must not reach a terminal as control codes.
     return "\n".join("".join(char if char.isprintable() else "?" for char in line) for line in lines)
+
+
+def _redrive(progress: dict[str, Any]) -> str:
+    counts = f"{progress['applied']:,} applied, {progress['refused']:,} refused again"
+    return f"the last had {counts}" if progress["done"] else f"going on, with {counts}"
 
 
 def _ends(snapshots: list[dict[str, Any]]) -> list[dict[str, Any]]:

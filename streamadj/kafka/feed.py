@@ -115,7 +115,7 @@ def _with_late_labels(records: Iterable[Fields], columns: Columns, plan: Plan) -
         if "time" in columns.sources and columns.time in record:
             while held and held[0][0] < record[columns.time]:
                 yield topic, held.popleft()[1]
-        label = record.pop(columns.label or "", None) if columns.text in record else None
+        label = record.pop(columns.label or "", None) if any(name in record for name in columns.texts) else None
         record.setdefault(columns.id, str(number))
         yield plan.topic, record
         if label is None:

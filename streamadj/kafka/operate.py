@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -14,7 +14,7 @@ from streamadj.kafka.brokers.cluster import connected
 from streamadj.kafka.brokers.log import Log
 from streamadj.kafka.config import Config
 from streamadj.kafka.state.cursors import SHARDS, read_cursors
-from streamadj.kafka.state.journal import Command, Head, iso, latest_head
+from streamadj.kafka.state.journal import REDRIVE_PROGRESS, Command, Head, Redrive, iso, latest_head
 
 
 def status(config: Config) -> dict[str, Any]:
@@ -36,6 +36,7 @@ def status(config: Config) -> dict[str, Any]:
         "processes": [{"process": member.process, "role": member.role} for member in members],
         "version": head.version,
         "paused": head.paused,
+        "redrive": head.redrive and {key: getattr(head.redrive, key) for key in REDRIVE_PROGRESS},
         "position": head.position,
         "predicted_until": min(*cursors, head.position),
         "committed": iso(head.time),
@@ -47,12 +48,28 @@ def status(config: Config) -> dict[str, Any]:
 
 def order(config: Config, command: Command, wait: float) -> Head:
     """Give the learner a command, and return the journal's head once it is carried out."""
+    return _order(config, command, wait, lambda head, offset: True)
+
+
+def redrive(config: Config, wait: float) -> Redrive:
+    """Have the learner send the dead letters through again, and return what became of them."""
+
+    def finished(head: Head, offset: int) -> bool:
+        return head.redrive is not None and (head.redrive.done or head.redrive.command > offset)
+
+    done = _order(config, Command("redrive"), wait, finished).redrive
+    assert done is not None
+    return done
+
+
+def _order(config: Config, command: Command, wait: float, finished: Callable[[Head, int], bool]) -> Head:
+    """``finished`` tells from a head and the command's offset whether work that outlasts the answer is over."""
     with _journal(config) as (log, head):
         with closing(log.cluster.producer()) as producer:
             producer.send(config.topic("control"), [(None, msgspec.json.encode(command))], partition=0)
             offset = producer.flush()[config.topic("control")] - 1
         deadline = time.monotonic() + wait
-        while (head := latest_head(log)).control <= offset:
+        while (head := latest_head(log)).control <= offset or not (offset in head.refused or finished(head, offset)):
             if time.monotonic() > deadline:
                 raise StreamadjError(
                     f"no learner has finished the {command.kind} within {wait:g} s. It stays in the queue and will be "

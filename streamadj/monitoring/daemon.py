@@ -11,6 +11,7 @@ from streamadj.monitoring.families import by, counter, gauge
 
 MAX_REASONS = 24
 """The kinds of dead letter that get a series of their own; later kinds count as ``other``."""
+SUSPECT = ("unmatched", "ahead", "no_id")
 
 Role = Literal["learner", "standby", "scorer"]
 
@@ -31,6 +32,9 @@ class DaemonStats(Struct, frozen=True):
     """When the newest snapshot was written, in seconds since the epoch."""
     dead_letters: dict[str, int] = {}
     """By the kind of reason."""
+    intake: dict[str, int] = {}
+    """Of the records that it has read as the learner, how many were ``redriven``, and each kind of `SUSPECT`."""
+    registry_down: bool = False
 
 
 def daemon_metrics(stats: DaemonStats) -> Iterator[Metric]:
@@ -46,6 +50,10 @@ def daemon_metrics(stats: DaemonStats) -> Iterator[Metric]:
     yield gauge("journal_position", "The place in the journal that this process has reached.", stats.journal_position)
     yield gauge("snapshot_age_seconds", "The time since the newest snapshot was written.", age)
     yield counter("dead_letters", "Records sent to the dead-letter topic.", by("reason", _bounded(stats.dead_letters)))
+    suspect = by("reason", {reason: stats.intake.get(reason, 0) for reason in SUSPECT})
+    yield counter("suspect_records", "Records that were used, but may show a producer's mistake.", suspect)
+    yield counter("redriven", "Dead letters that a redrive has applied.", stats.intake.get("redriven", 0))
+    yield gauge("schema_registry_down", "1 while the learner waits for the schema registry.", stats.registry_down)
 
 
 def _bounded(reasons: dict[str, int]) -> dict[str, int]:

@@ -19,11 +19,11 @@ from streamadj.kafka.brokers import topics
 from streamadj.kafka.brokers.cluster import connected
 from streamadj.kafka.state.migrations import FORMAT
 from tests.kafka.broker import Broker
-from tests.kafka.harness import Deployment, speeches, with_late_labels
+from tests.kafka.harness import Deployment, speeches, until, with_late_labels
 
 FOLDER = Path(__file__).with_name("journals")
 SETTINGS = {
-    "name": "stored",
+    "messages": "stored-messages",  # The journal names it.
     "columns": {"label": "party", "confounders": ["governing"], "keep": ["author"]},
     "model": {"table_mb": 0.125, "waiting_mb": 1},
 }
@@ -61,6 +61,10 @@ def make(address, folder):
 def put_back(deployment, stored):
     """Write the topics again, each record at its old offset, as snapshots are found by theirs."""
     with connected(deployment.config) as cluster:
+        if cluster.admin.partitions(deployment.config.inputs):  # Another journal's.
+            deployment.admin.delete_topics(deployment.config.inputs)
+            until(lambda: not cluster.admin.partitions(deployment.config.inputs))
+        topics.create(cluster, {deployment.config.messages: {}})
         topics.prepare(cluster, deployment.config)
     deployment.send(stored["input"])
     with KafkaProducer(bootstrap_servers=deployment.address, transactional_id="put-back") as producer:

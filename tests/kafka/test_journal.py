@@ -34,7 +34,7 @@ def test_the_stored_names_are_those_of_format_2():
         Snapshot: "position time records start chunks sha256",
         Chunk: "sha256 index data",
         Entry: "position time records arrivals learn watermark model settings hold headers",
-        Redrive: "command ends applied refused skipped",
+        Redrive: "command ends applied refused skipped done",
         Head: "position time learner version records inputs offsets control refused paused hold running_ids redrive "
         "snapshots model",
         Cursors: "first_shard positions",

@@ -70,4 +70,6 @@ DAEMON = DaemonStats(
     journal_position=19,
     snapshot_time=1_500_000_000.0,
     dead_letters={"tombstone": 20},
+    intake={"unmatched": 21, "redriven": 22},
+    registry_down=True,
 )

@@ -1,77 +1,55 @@
 """Reading the input topics as one stream in order of time."""
 
-import heapq
 import logging
 import time
-from collections import deque
-from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
-from typing import NamedTuple
+from collections.abc import Mapping
+from concurrent.futures import Future
 
-import numpy as np
-import pyarrow as pa
-
-from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.cluster import Cluster
-from streamadj.kafka.brokers.interface import Partition, Received
+from streamadj.kafka.brokers.interface import Partition
+from streamadj.kafka.brokers.threads import in_background
 from streamadj.kafka.brokers.topics import input_partitions
 from streamadj.kafka.config import Config
-from streamadj.records.columns import Columns
-from streamadj.records.parse import Parsed, parse_json
+from streamadj.kafka.intake.clock import NEVER
+from streamadj.kafka.intake.errors import RegistryDown
+from streamadj.kafka.intake.merge import Queue, Taken, fill_a_batch, merge
+from streamadj.kafka.intake.reader import Reader
 
-BATCH_RECORDS = 2000
-BATCH_BYTES = 8 << 20
+MAX_BATCH_RECORDS = 20_000
+RECORDS_PER_SECOND = 1000
+"""A batch is small enough to be committed within session_timeout at this rate, which a busy machine still reaches."""
 LINGER = 0.1
 """The seconds for which a batch that is not full may grow."""
-NEVER = -(1 << 62)
+QUEUED_BYTES = 48 << 20
+"""Shared among the partitions. One that runs further ahead of the others is paused."""
+MIN_QUEUED_BYTES = 2 << 20
 
 logger = logging.getLogger(__name__)
 
 
-class Taken(NamedTuple):
-    records: list[Received]
-    watermark: int | None
-    """The time of the slowest partition that has more to give, in microseconds."""
-
-
-def parse(records: Sequence[Received], columns: Columns, max_future: float) -> Parsed:
-    """As `parse_json`, but a time far ahead is bad too: it would move the clock, and expire all that waits."""
-    parsed = parse_json([record.value for record in records], columns)
-    now = time.time()
-    ahead = _times(parsed.batch) > (now + max_future) * 1e6
-    if not ahead.any():
-        return parsed
-    rows, today = np.array(parsed.rows), datetime.fromtimestamp(now, UTC).isoformat(timespec="seconds")
-    future = [(row, f"future time: more than max_future after {today}") for row in rows[ahead].tolist()]
-    return Parsed(parsed.batch.filter(pa.array(~ahead)), rows[~ahead].tolist(), sorted(parsed.bad + future))
-
-
-def _times(batch: pa.RecordBatch) -> np.ndarray:
-    if "time" not in batch.schema.names:
-        return np.full(len(batch), NEVER)
-    return np.asarray(batch["time"].cast(pa.int64()).fill_null(NEVER))
-
-
-class _Queue:
-    """What has been fetched of one partition, each record with the latest time up to it."""
-
-    def __init__(self) -> None:
-        self.records: deque[tuple[int, Received]] = deque()
-        self.bytes = 0
-        self.latest = NEVER
-        self.has_times = False
-        self.heard = time.monotonic()
-        """When the partition last gave a record, or had none to give."""
+class _Partition(Queue):
+    waited = 0.0
+    """The seconds spent fetching, since it last gave a record or had none to give."""
+    settled_end: int | None = None
+    """Where the brokers said that its committed records end, if they were asked since it last gave one."""
 
 
 class Inputs:
-    def __init__(self, cluster: Cluster, config: Config, columns: Columns, saved: Mapping[str, Mapping[int, int]]):
-        self._cluster, self._config, self._columns = cluster, config, columns
-        self._queues = {partition: _Queue() for partition in input_partitions(cluster, config.inputs)}
-        starts = self._starts(saved)
+    """``leap`` is how far one record may move the clock unconfirmed."""
+
+    def __init__(
+        self, cluster: Cluster, config: Config, reader: Reader, starts: Mapping[Partition, int], leap: int
+    ) -> None:
+        self._cluster, self._config, self._reader = cluster, config, reader
+        self._queues = {partition: _Partition(leap) for partition in starts}
+        self._most = min(MAX_BATCH_RECORDS, int(RECORDS_PER_SECOND * cluster.timeout))
+        self._share = max(MIN_QUEUED_BYTES, QUEUED_BYTES // len(starts))
+        self._paused: set[Partition] = set()
+        self._asked: Future[dict[Partition, int]] | None = None
+        self._last_take = 0.0
+        self._behind: list[int] = []
         self._consumer = cluster.consumer()
         self._consumer.assign(starts)
-        self._last_take = 0.0
 
     def close(self) -> None:
         self._consumer.close()
@@ -82,106 +60,101 @@ class Inputs:
     def offsets(self) -> dict[Partition, int]:
         """The first offset of each partition that has not been taken."""
         return {
-            partition: queue.records[0][1].offset if queue.records else self._consumer.position(partition)
+            partition: queue.runs[0].fetched.offsets[0] if queue.runs else self._consumer.position(partition)
             for partition, queue in self._queues.items()
         }
 
     def lag(self) -> int:
         return sum(max(0, (self._consumer.end(each) or 0) - offset) for each, offset in self.offsets().items())
 
-    def take(self) -> Taken:
-        """The next batch, which may be empty."""
-        self._fetch(0)
-        while not self._has_batch() and (left := self._last_take + LINGER - time.monotonic()) > 0:
-            self._fetch(left)
+    def take(self, stream: int) -> Taken | None:
+        """The next batch, if there is one. ``stream`` is where the stream's clock stands.
+
+        Raises
+        ------
+        RegistryDown
+            Nothing was taken then, and the records are fetched again.
+        """
+        queues = list(self._queues.values())  # Messages are before labels, so they come first in a tie.
+        deadline = self._last_take + LINGER
+        while not fill_a_batch(queues, self._horizon(), self._most):
+            left = deadline - time.monotonic()
+            self._fetch(max(0, left), stream)
+            if left <= 0:
+                break
         self._last_take = time.monotonic()
-        fronts = [(queue.records[0][0], rank) for rank, queue in enumerate(self._queues.values()) if queue.records]
-        heapq.heapify(fronts)
-        queues, horizon = list(self._queues.values()), self._horizon()
-        records: list[Received] = []
-        size = 0
-        while fronts and fronts[0][0] <= horizon and len(records) < BATCH_RECORDS and size < BATCH_BYTES:
-            rank = fronts[0][1]  # Messages rank before labels, so they come first in a tie.
-            queue = queues[rank]
-            _, record = queue.records.popleft()
-            records.append(record)
-            size += len(record.value or b"")
-            queue.bytes -= len(record.value or b"")
-            if queue.records:
-                heapq.heapreplace(fronts, (queue.records[0][0], rank))
-            else:
-                heapq.heappop(fronts)
-        return Taken(records, self._watermark())
+        taken = merge(queues, self._horizon(), self._most)
+        # A partition that was not waited for is behind the clock. Its labels must not find their messages expired.
+        self._behind = [taken.earliest] if taken and NEVER < taken.earliest < stream else []
+        return taken
 
-    def _has_batch(self) -> bool:
-        horizon = self._horizon()
-        ready = [queue for queue in self._queues.values() if queue.records and queue.records[0][0] <= horizon]
-        return sum(len(queue.records) for queue in ready) >= BATCH_RECORDS or any(map(_is_full, ready))
-
-    def _unread(self) -> list[_Queue]:
-        """The queues of partitions that have more than was fetched."""
-        consumer = self._consumer
-        return [
-            queue
-            for partition, queue in self._queues.items()
-            if (end := consumer.end(partition)) is None or consumer.position(partition) < end
-        ]
-
-    def _horizon(self) -> int:
-        """The time up to which no earlier record can still come. A partition that is stuck is not waited for."""
-        stuck_since = time.monotonic() - self._cluster.timeout
-        awaited = (queue for queue in self._unread() if queue.records or queue.heard > stuck_since)
-        return min((queue.latest for queue in awaited), default=-NEVER)
-
-    def _watermark(self) -> int | None:
+    def watermark(self) -> int | None:
+        """The time of the slowest partition that has more to give or is in the last batch, in microseconds."""
         if len(self._queues) == 1:
             return None
-        fetched = [queue.records[0][0] for queue in self._queues.values() if queue.records]
-        return min([*fetched, *(queue.latest for queue in self._unread())], default=None)
+        fetched = [int(queue.runs[0].times[0]) for queue in self._queues.values() if queue.runs]
+        return min([*self._behind, *fetched, *(queue.latest for queue in self._unread().values())], default=None)
 
-    def _fetch(self, seconds: float) -> None:
-        self._consumer.pause([partition for partition, queue in self._queues.items() if _is_full(queue)])
-        fetched = {run.partition: list(run) for run in self._consumer.poll(seconds)}
-        now, unread = time.monotonic(), self._unread()
+    def _unread(self) -> dict[Partition, _Partition]:
+        """The partitions that have more than was fetched, if only in an open transaction."""
+        consumer = self._consumer
+        return {
+            partition: queue
+            for partition, queue in self._queues.items()
+            if (end := consumer.end(partition)) is None or consumer.position(partition) < end
+        }
+
+    def _awaited(self) -> dict[Partition, _Partition]:
+        """The unread partitions, but for those that are stuck or that an open transaction holds up."""
+
+        def can_give(partition: Partition, queue: _Partition) -> bool:
+            held = queue.settled_end is not None and self._consumer.position(partition) >= queue.settled_end
+            return not held and queue.waited < self._config.partition_wait
+
+        return {each: queue for each, queue in self._unread().items() if queue.runs or can_give(each, queue)}
+
+    def _horizon(self) -> int:
+        """The time up to which no earlier record is expected."""
+        return min((queue.latest for queue in self._awaited().values()), default=-NEVER)
+
+    def _fetch(self, seconds: float, stream: int) -> None:
+        self._pause_the_full()
+        began = time.monotonic()
+        runs = self._consumer.poll(min(seconds, LINGER / 2), self._most)
+        try:
+            batch = self._reader.read(runs) if runs else None
+        except RegistryDown:
+            for run in runs:
+                self._consumer.seek(run.partition, run.offsets[0])
+            raise
+        unread, spent, start = self._unread(), time.monotonic() - began, 0
         for partition, queue in self._queues.items():
-            if records := fetched.get(partition):
-                times = self._merge_times(records, queue)
-                queue.records.extend(zip(times, records, strict=True))
-                queue.bytes += sum(len(record.value or b"") for record in records)
-                queue.latest = times[-1]
-            if queue.records or queue not in unread:
-                queue.heard = now
+            queue.waited = queue.waited + spent if partition in unread and not queue.runs else 0.0
+        for run in runs:
+            assert batch is not None
+            queue = self._queues[run.partition]
+            queue.add(run, batch.slice(start, len(run)), stream)
+            queue.waited, queue.settled_end, start = 0.0, None, start + len(run)
+        self._look_for_open_transactions()
 
-    def _merge_times(self, records: list[Received], queue: _Queue) -> list[int]:
-        """A record that is bad, late or without a time goes with the one before. If none has a time, Kafka's do."""
-        if len(self._queues) == 1:
-            return [0] * len(records)
-        parsed = parse(records, self._columns, self._config.max_future)
-        own, times = _times(parsed.batch), np.full(len(records), queue.latest)
-        queue.has_times |= bool((own != NEVER).any())
-        if not queue.has_times:
-            own = np.minimum([records[row].timestamp for row in parsed.rows], time.time() * 1000) * 1000
-        times[parsed.rows] = np.maximum(queue.latest, own.astype(np.int64))
-        return list(np.maximum.accumulate(times).tolist())
+    def _pause_the_full(self) -> None:
+        """A client drops what it had fetched of a partition that is paused, so one resumes only when half empty."""
+        full = {
+            partition
+            for partition, queue in self._queues.items()
+            if queue.bytes > (self._share / 2 if partition in self._paused else self._share)
+        }
+        if full != self._paused:
+            self._consumer.pause(full)
+            self._paused = full
 
-    def _starts(self, saved: Mapping[str, Mapping[int, int]]) -> dict[Partition, int]:
-        first, last = self._cluster.beginnings(self._queues), self._cluster.ends(self._queues, settled=False)
-        unsaved = last if self._config.start_at == "latest" and not saved else first
-        starts = {}
-        for partition in self._queues:
-            offset = saved.get(partition.topic, {}).get(partition.partition, unsaved[partition])
-            if not first[partition] <= offset <= last[partition]:
-                lost = (
-                    f"partition {partition.partition} of {partition.topic!r} was read up to offset {offset}, "
-                    f"but now holds {first[partition]} to {last[partition]}"
-                )
-                if not self._config.skip_lost:
-                    raise StreamadjError(f"{lost}: records were deleted unread. Start once with --skip-lost to go on")
-                logger.warning("%s; going on from its beginning", lost)
-                offset = first[partition]
-            starts[partition] = offset
-        return starts
-
-
-def _is_full(queue: _Queue) -> bool:
-    return len(queue.records) >= 2 * BATCH_RECORDS or queue.bytes >= BATCH_BYTES
+    def _look_for_open_transactions(self) -> None:
+        """Clients count an open transaction as lag. So ask about the partitions that have lag and give nothing."""
+        if self._asked and self._asked.done():
+            for partition, end in ({} if self._asked.exception() else self._asked.result()).items():
+                self._queues[partition].settled_end = end
+            self._asked = None
+        elif not self._asked and len(self._queues) > 1:
+            awaited = self._awaited().items()
+            if silent := [each for each, queue in awaited if queue.waited > LINGER / 2 and queue.settled_end is None]:
+                self._asked = in_background(lambda: self._cluster.ends(silent, settled=True))

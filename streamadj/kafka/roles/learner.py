@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections import Counter
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -10,19 +11,24 @@ import msgspec
 from msgspec.structs import replace
 
 from streamadj import __version__
-from streamadj.engine import Engine
+from streamadj.engine import Engine, Output
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.cluster import Cluster
 from streamadj.kafka.brokers.commit import Transaction
 from streamadj.kafka.brokers.log import Log
 from streamadj.kafka.config import Config
+from streamadj.kafka.intake import redrive as redriving
 from streamadj.kafka.intake.dead_letters import DeadLetter
-from streamadj.kafka.intake.inputs import LINGER, Inputs, parse
+from streamadj.kafka.intake.headers import passing
+from streamadj.kafka.intake.inputs import LINGER
+from streamadj.kafka.intake.intake import Intake
+from streamadj.kafka.intake.step import Step
 from streamadj.kafka.state.cursors import SHARDS, read_cursors
-from streamadj.kafka.state.journal import Command, Entry, Snapshot, encode, ipc, iso
+from streamadj.kafka.state.journal import Command, Entry, Redrive, Snapshot, encode, iso
 from streamadj.kafka.state.replica import Replica, Rollback
 from streamadj.kafka.state.snapshots import Upload, worth_keeping
-from streamadj.status import Event, Status
+from streamadj.kafka.state.summary import summarise
+from streamadj.status import Event
 
 SNAPSHOT_RECORDS = 1_000_000
 """However short a time they took, so many records bring a snapshot: it bounds the work of a recovery."""
@@ -49,7 +55,8 @@ class Learner:
         self._stopping = False
         self.events: list[Event] = []
         self.dead_letters: list[DeadLetter] = []
-        """Both of the last turn."""
+        self.counts: Counter[str] = Counter()
+        """Of records that were redriven or that `Step` has noted. All three are of the last turn."""
         with ExitStack() as clients:
             self._control = clients.enter_context(closing(Log(cluster, config.topic("control"))))
             if not self._control.beginning() <= self._head.control <= self._control.end():  # The topic was made anew.
@@ -58,15 +65,19 @@ class Learner:
             assert engine is not None
             if not replica.engine:
                 self._begin(engine)
-            self._columns = replace(config.columns, confounders=engine.settings.confounders)
-            self.inputs = clients.enter_context(closing(Inputs(cluster, config, self._columns, self._head.offsets)))
+            self._intake = clients.enter_context(closing(Intake(cluster, config, engine.settings, self._head)))
+            self.inputs = self._intake.inputs
             self._clients = clients.pop_all()
 
     def close(self) -> None:
         self._clients.close()
 
+    @property
+    def registry_down(self) -> bool:
+        return self._intake.registry_down
+
     def turn(self, transaction: Transaction) -> None:
-        self.events, self.dead_letters = [], []
+        self.events, self.dead_letters, self.counts = [], [], Counter()
         if self._successor or self._stopping:
             time.sleep(LINGER / 10)
         else:
@@ -75,14 +86,13 @@ class Learner:
         if not (self._successor or self._stopping or self._replica.position > self._head.position):
             self._learn(transaction)
         transaction.add("events", ((None, msgspec.json.encode(event)) for event in self.events))
-        transaction.add("dead-letters", (letter.encode() for letter in self.dead_letters))
         transaction.offsets.update(self.inputs.offsets())
         offsets = {topic: dict(saved) for topic, saved in self._head.offsets.items()}
-        for (topic, partition), offset in transaction.offsets.items():
+        for (topic, partition), offset in self._intake.offsets().items():
             offsets.setdefault(topic, {})[partition] = offset
         self._head = replace(self._head, position=self._replica.position, offsets=offsets)
         if transaction.records or self._head != self._replica.head:
-            summary = _summary(self._replica.status())
+            summary = summarise(self._replica.status())
             self._replica.head = self._head = replace(self._head, time=time.time(), model=summary)
             transaction.add("state", encode(self._head))
 
@@ -109,20 +119,49 @@ class Learner:
         self._hand_over_to(engine)
 
     def _learn(self, transaction: Transaction) -> None:
-        records, watermark = self.inputs.take()
-        if not records:
-            return
-        batch, rows, bad = parse(records, self._columns, self._config.max_future)
-        if rows:
-            position, arrivals = self._replica.position + 1, [records[row].timestamp for row in rows]
-            entry = Entry(position, time.time(), ipc(batch), arrivals, not self._head.paused, watermark)
-            output = self._replica.apply(entry)
+        if (step := self._intake.take(self._clock())) is not None:
+            self._apply(step, transaction)
+        redrive = self._head.redrive
+        if redrive and not redrive.done and not self._drops_labels:
+            step, redrive = self._intake.take_again(redrive, self._clock())
+            if step is not None:
+                refused = self._apply(step, transaction)
+                applied = step.records - refused
+                redrive = replace(redrive, applied=redrive.applied + applied, refused=redrive.refused + refused)
+                self.counts["redriven"] += applied
+            self._head = replace(self._head, redrive=redrive)
+            if redrive.done:
+                self._report("redrive", applied=redrive.applied, refused=redrive.refused, skipped=redrive.skipped)
+
+    def _apply(self, step: Step, transaction: Transaction) -> int:
+        """Returns how many of the records became dead letters."""
+        if len(step):
+            entry = step.entry(self._replica.position + 1)
+            output = self._append(replace(entry, watermark=self.inputs.watermark()), transaction)
             assert output is not None
-            transaction.add("state", encode(entry))
-            self._head = replace(self._head, records=self._head.records + len(rows))
-            self.events += [event | {"position": entry.position} for event in output.events]
-            bad += [(rows[row], f"too many categories: {reason}") for row, reason in output.rejected]
-        self.dead_letters = [DeadLetter(records[index], reason) for index, reason in sorted(bad)]
+            step.note(output)
+            self._head = replace(self._head, records=self._head.records + len(step))
+        self.counts += step.counts()
+        letters, names = self._intake.dead_letters(step), self._config.passing_headers
+        written = [(record, passing(each.record.headers, names)) for each in letters for record in each.encode()]
+        transaction.add("dead-letters", (record for record, _ in written), [headers for _, headers in written])
+        self.dead_letters += letters
+        return len(letters)
+
+    def _append(self, entry: Entry, transaction: Transaction) -> Output | None:
+        entry = replace(entry, learn=not self._head.paused, hold=self._head.hold)
+        output = self._replica.apply(entry)
+        transaction.add("state", encode(entry))
+        self.events += [event | {"position": entry.position} for event in (output.events if output else ())]
+        return output
+
+    def _clock(self) -> int | None:
+        status = self._replica.status()
+        return round(status.time.timestamp() * 1e6) if status and status.time else None
+
+    @property
+    def _drops_labels(self) -> bool:
+        return self._head.paused and not self._head.hold
 
     def _snapshot(self, transaction: Transaction) -> None:
         replica = self._replica
@@ -173,14 +212,27 @@ class Learner:
             except (msgspec.DecodeError, UnicodeDecodeError):
                 command = Command("unreadable")
             self._command = record.offset, command
-            self._start(command)
+            self._start(record.offset, command)
 
-    def _start(self, command: Command) -> None:
+    def _start(self, offset: int, command: Command) -> None:
         if command.kind in ("pause", "resume"):
             self._head = replace(self._head, paused=command.kind == "pause")
             return self._answer()
-        if command.kind != "rollback":
-            return self._answer(refusal="the learner does not know this command")
+        if command.kind == "redrive":
+            return self._start_redrive(offset)
+        if command.kind == "rollback":
+            return self._start_rollback(command)
+        return self._answer(refusal="the learner does not know this command")
+
+    def _start_redrive(self, offset: int) -> None:
+        if self._head.redrive and not self._head.redrive.done:
+            return self._answer("another is going on")
+        if self._drops_labels:
+            return self._answer("learning is paused, so their labels would be dropped: resume first")
+        self._head = replace(self._head, redrive=Redrive(offset, redriving.ends(self._cluster, self._config)))
+        return self._answer()
+
+    def _start_rollback(self, command: Command) -> None:
         position, moment = (math.inf if limit is None else limit for limit in (command.position, command.time))
         usable = [each for each in self._head.snapshots if each.position <= position and each.time <= moment]
         if not usable:
@@ -199,24 +251,13 @@ class Learner:
         (offset, command), self._command = self._command, None
         refused = self._head.refused | ({offset: refusal} if refusal else {})
         self._head = replace(self._head, control=offset + 1, refused=dict(list(refused.items())[-4:]))
-        logger.info("%.20s: %s", command.kind, refusal or "done")
-        if not refusal:
-            event = {"kind": command.kind, "time": self._head.model.get("time"), "position": self._replica.position}
-            target = {"to_position": command.position, "to_time": iso(command.time) if command.time else None}
-            self.events.append(event | target if command.kind == "rollback" else event)
+        logger.info("%.20s: %s", command.kind, refusal or "accepted")
+        if refusal or command.kind == "redrive":  # A redrive's event comes at its end.
+            return
+        target = {"to_position": command.position, "to_time": iso(command.time) if command.time else None}
+        self._report(command.kind, **target if command.kind == "rollback" else {})
 
-
-def _summary(status: Status | None) -> dict[str, Any]:
-    if status is None:
-        return {}
-    summary = {
-        "time": status.time,
-        "labelled_until": status.labelled_until,
-        "messages": status.counts.messages,
-        "learned": status.counts.learned,
-        "waiting": status.waiting.messages,
-        "accuracy": status.recent_accuracy,
-        "plain_accuracy": status.recent_plain_accuracy,
-        "shifts": [event for event in status.recent_events if event["kind"] == "shift"][-5:],
-    }
-    return dict(msgspec.to_builtins(summary))
+    def _report(self, kind: str, **details: Any) -> None:
+        self.events.append(
+            {"kind": kind, "time": self._head.model.get("time"), "position": self._replica.position, **details}
+        )

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from streamadj.engine import Output
 from streamadj.kafka.brokers.commit import Transaction
+from streamadj.kafka.brokers.interface import Headers
 from streamadj.kafka.config import PREDICTION_FIELDS
 from streamadj.kafka.state.cursors import SHARDS, cursors_record
 from streamadj.kafka.state.journal import Entry
@@ -25,10 +26,13 @@ class _Scored(NamedTuple):
     ids: pa.Array
     values: pa.Array
     arrivals: NDArray[np.int64]
+    headers: list[Headers | None]
+    """Empty if no prediction has any."""
 
     @property
     def bytes(self) -> int:
-        return int(self.ids.nbytes + self.values.nbytes + self.arrivals.nbytes) + 2048  # With the objects themselves.
+        objects = 2048 + sum(300 + len(value or b"") for each in self.headers for _, value in each or ())
+        return int(self.ids.nbytes + self.values.nbytes + self.arrivals.nbytes) + objects
 
 
 class Scorer:
@@ -48,10 +52,12 @@ class Scorer:
     def observe(self, entry: Entry, output: Output | None) -> None:
         ids = values = pa.array([], pa.string())
         arrivals = np.array(entry.arrivals, np.int64)
+        headers: list[Headers | None] = []
         if output:
             made = output.predictions
             ids, values, arrivals = made.ids, made.json({"position": entry.position}), arrivals[made.rows]
-        scored = _Scored(entry.position, ids, values, arrivals)
+            headers = [entry.headers[row] for row in made.rows.tolist()] if entry.headers else []
+        scored = _Scored(entry.position, ids, values, arrivals, headers)
         if self._cursors and entry.position > min(self._cursors):
             self._due.append(scored)
         else:
@@ -75,12 +81,13 @@ class Scorer:
         while self._due and len(arrivals) < PREDICTIONS_PER_COMMIT:
             scored = self._due.popleft()
             ids, values = (column.cast(pa.large_binary()).to_pylist() for column in (scored.ids, scored.values))
-            rows = list(zip(ids, values, scored.arrivals.tolist(), strict=True))
+            rows = list(zip(ids, values, scored.arrivals.tolist(), scored.headers or [None] * len(ids), strict=True))
             wanted = {shard for shard, at in zip(self._shards, self._cursors, strict=True) if at < scored.position}
             if len(wanted) < SHARDS:
                 rows = [row for row in rows if zlib.crc32(row[0]) % SHARDS in wanted]
-            transaction.add("predictions", ((key, _fitting(value)) for key, value, _ in rows))
-            arrivals += [arrival for _, _, arrival in rows]
+            headers = [row[3] for row in rows] if scored.headers else None
+            transaction.add("predictions", ((row[0], _fitting(row[1])) for row in rows), headers)
+            arrivals += [row[2] for row in rows]
             self._retire(scored)
         self._cursors = [max(cursor, scored.position) for cursor in self._cursors]
         transaction.add("cursors", [cursors_record(self._shards, self._cursors)])

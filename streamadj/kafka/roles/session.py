@@ -46,6 +46,8 @@ class Tally:
     commits: int = 0
     recoveries: int = 0
     dead_letters: Counter[str] = field(default_factory=Counter)
+    intake: Counter[str] = field(default_factory=Counter)
+    """As `Learner.counts`."""
     stats: DaemonStats | None = None
     """As last published."""
 
@@ -171,6 +173,7 @@ class Session:
         if self._learner and "state" in ends:
             self._learner.committed(ends["state"])
             tally.dead_letters.update(letter.kind for letter in self._learner.dead_letters)
+            tally.intake.update(self._learner.counts)
             for event in self._learner.events:
                 tally.on_event(event)
 
@@ -203,6 +206,8 @@ class Session:
             journal_position=max(0, replica.position),
             snapshot_time=head.snapshots[-1].time if head.snapshots else None,
             dead_letters=dict(tally.dead_letters),
+            intake=dict(tally.intake),
+            registry_down=bool(self._learner and self._learner.registry_down),
         )
         self._warn_of_absent_confounders()
         tally.monitor.publish(replica.status() if replica.position >= self._counted else None, tally.stats)

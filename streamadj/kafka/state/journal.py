@@ -94,6 +94,10 @@ class Redrive(_Strict, frozen=True):
     """Those that became dead letters again."""
     skipped: int = 0
     """Those that do not hold a whole record of one of the input topics."""
+    done: bool = False
+
+
+REDRIVE_PROGRESS = ("applied", "refused", "skipped", "done")
 
 
 class Head(_Strict, frozen=True):

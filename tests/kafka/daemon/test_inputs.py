@@ -21,7 +21,7 @@ def test_bad_records_become_dead_letters_and_the_stream_moves_on(deploy):
         "invalid UTF-8": b'{"text": "\xff"}',
         "invalid JSON": b'{"text": ',
         "not an object": b"[1, 2]",
-        "wrong type": {"text": ["a"]},
+        "wrong type": {"text": {"a": "b"}},
         "too large": {"text": "a" * (MAX_TEXT_BYTES + 1)},
         "future time": {"text": "soon", "time": "2199-01-01T00:00:00Z"},
     }
@@ -36,7 +36,7 @@ def test_bad_records_become_dead_letters_and_the_stream_moves_on(deploy):
     daemon = deployment.start(role="scorer")  # It has the long text only through the journal.
     deployment.settle()
 
-    letters = deployment.read("dead-letters")
+    letters = [letter for letter in deployment.read("dead-letters") if letter["kind"] != "piece"]
     assert [letter["kind"] for letter in letters] == [*bad, "too many categories"]
     assert [letter["offset"] for letter in letters] == [*range(len(bad)), len(bad) + MAX_CLASSES]
     assert {(letter["topic"], letter["partition"]) for letter in letters} == {(topic, 0)}

@@ -106,7 +106,7 @@ def test_topics_that_cannot_serve_are_named(deploy):
 @pytest.mark.parametrize("file", sorted(stored_journal.FOLDER.glob("*.json.gz")), ids=lambda file: file.name)
 def test_a_journal_of_any_earlier_version_opens_whole(deploy, file):
     stored = json.loads(gzip.decompress(file.read_bytes()))
-    deployment = deploy(**stored_journal.SETTINGS)
+    deployment = deploy(partitions=0, **stored_journal.SETTINGS)
     stored_journal.put_back(deployment, stored)
     deployment.start()
     assert stored["model"].items() <= deployment.settle()["model"].items()

@@ -1,0 +1,108 @@
+"""All that the learner reads: the input topics, and the dead letters during a redrive."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from msgspec.structs import replace
+
+from streamadj.kafka.brokers.cluster import Cluster
+from streamadj.kafka.brokers.interface import Partition
+from streamadj.kafka.config import Config
+from streamadj.kafka.intake.advice import Advice
+from streamadj.kafka.intake.clock import NEVER, leap_for
+from streamadj.kafka.intake.dead_letters import DeadLetter
+from streamadj.kafka.intake.errors import RegistryDown
+from streamadj.kafka.intake.inputs import LINGER, Inputs
+from streamadj.kafka.intake.merge import Taken
+from streamadj.kafka.intake.reader import Reader
+from streamadj.kafka.intake.redrive import DeadLetters
+from streamadj.kafka.intake.starts import starts
+from streamadj.kafka.intake.step import Step
+from streamadj.kafka.state.journal import Head, Redrive
+from streamadj.settings import Settings
+
+RETRY_REGISTRY_AFTER = 1.0
+
+logger = logging.getLogger(__name__)
+
+
+class Intake:
+    """Its methods take ``clock``: the stream's time in microseconds, or None before any record had one."""
+
+    def __init__(self, cluster: Cluster, config: Config, settings: Settings, head: Head) -> None:
+        self._cluster, self._config, self._settings = cluster, config, settings
+        self._leap = leap_for(settings.horizon)
+        self._advice = Advice(config, running_ids=head.running_ids)
+        self._letters: DeadLetters | None = None
+        self._redriven = dict(head.offsets.get(config.topic("dead-letters"), {}))
+        self._retry_at = 0.0
+        self.registry_down = False
+        with ExitStack() as clients:
+            columns = replace(config.columns, confounders=settings.confounders)
+            self._reader = clients.enter_context(closing(Reader(config, columns, running_ids=head.running_ids)))
+            inputs = Inputs(cluster, config, self._reader, starts(cluster, config, head.offsets), self._leap)
+            self.inputs = clients.enter_context(closing(inputs))
+            self._clients = clients.pop_all()
+
+    def close(self) -> None:
+        self._end_redrive()
+        self._clients.close()
+
+    def offsets(self) -> dict[Partition, int]:
+        """The next offset to read, of the inputs and of the dead letters."""
+        topic = self._config.topic("dead-letters")
+        return self.inputs.offsets() | {Partition(topic, number): at for number, at in self._redriven.items()}
+
+    def take(self, clock: int | None) -> Step | None:
+        if time.monotonic() < self._retry_at:
+            time.sleep(LINGER)
+            return None
+        with self._waiting_for_registry():
+            step = self._step(self.inputs.take(NEVER if clock is None else clock), clock)
+            if step is not None and self.registry_down:
+                self.registry_down = False
+                logger.info("reading goes on")
+            return step
+        return None
+
+    def take_again(self, redrive: Redrive, clock: int | None) -> tuple[Step | None, Redrive]:
+        """Some dead letters, and the redrive's progress but for what the engine will make of them."""
+        if time.monotonic() < self._retry_at:
+            return None, redrive
+        if not self._letters:
+            self._letters = DeadLetters(self._cluster, self._config, self._reader, self._redriven, redrive.ends)
+        with self._waiting_for_registry():
+            taken, skipped = self._letters.take(NEVER if clock is None else clock, self._leap)
+            self._redriven |= {each.partition: offset for each, offset in self._letters.offsets.items()}
+            redrive = replace(redrive, skipped=redrive.skipped + skipped, done=self._letters.finished)
+            self.registry_down &= taken is None
+            if redrive.done:
+                self._end_redrive()
+            return self._step(taken, clock), redrive
+        return None, redrive
+
+    def dead_letters(self, step: Step) -> list[DeadLetter]:
+        """Those of a step that the engine has seen. What else looks wrong with it goes to the log."""
+        letters = step.dead_letters(self._reader)
+        self._advice.consider(step, letters)
+        return letters
+
+    def _step(self, taken: Taken | None, clock: int | None) -> Step | None:
+        needs_time = bool(self._settings.label_delay) and clock is None
+        return Step(taken, self._config, self._leap, needs_time=needs_time) if taken else None
+
+    def _end_redrive(self) -> None:
+        if self._letters:
+            self._letters.close()
+            self._letters = None
+
+    @contextmanager
+    def _waiting_for_registry(self) -> Iterator[None]:
+        try:
+            yield
+        except RegistryDown as error:
+            if not self.registry_down:
+                logger.warning("waiting for the schema registry at %s: %s", self._config.schema_registry, error)
+            self.registry_down, self._retry_at = True, time.monotonic() + RETRY_REGISTRY_AFTER

@@ -1,0 +1,90 @@
+"""Reading the dead letters as a further input, up to where they ended when the operator asked."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import groupby
+
+from streamadj.kafka.brokers import topics
+from streamadj.kafka.brokers.cluster import Cluster
+from streamadj.kafka.brokers.interface import Fetched, Partition, Received
+from streamadj.kafka.config import Config
+from streamadj.kafka.intake.dead_letters import Opener
+from streamadj.kafka.intake.errors import RegistryDown
+from streamadj.kafka.intake.merge import Queue, Taken
+from streamadj.kafka.intake.reader import Reader
+
+BATCH_RECORDS = 2000
+POLL = 0.02
+
+
+def ends(cluster: Cluster, config: Config) -> dict[int, int]:
+    """Where each partition of the dead-letter topic ends now."""
+    partitions = topics.input_partitions(cluster, [config.topic("dead-letters")])
+    return {each.partition: end for each, end in cluster.ends(partitions, settled=False).items()}
+
+
+class DeadLetters:
+    """``saved`` has the offsets up to which earlier transactions have sent them through again."""
+
+    def __init__(
+        self, cluster: Cluster, config: Config, reader: Reader, saved: Mapping[int, int], until: Mapping[int, int]
+    ) -> None:
+        self._inputs, self._reader = config.inputs, reader
+        self._ends = {Partition(config.topic("dead-letters"), number): end for number, end in until.items()}
+        self.offsets: dict[Partition, int] = {}
+        """The first offset of each partition whose letter has not been taken."""
+        for partition, first in cluster.beginnings(self._ends).items():
+            offset = saved.get(partition.partition, first)
+            # Otherwise retention has overtaken the offset, or the topic was made anew.
+            self.offsets[partition] = offset if first <= offset <= self._ends[partition] else first
+        self._openers: dict[Partition, Opener] = defaultdict(Opener)
+        self._read = dict(self.offsets)
+        self._consumer = cluster.consumer()
+        self._consumer.assign(self.offsets)
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    @property
+    def finished(self) -> bool:
+        return all(self._read[partition] >= end for partition, end in self._ends.items())
+
+    def take(self, stream: int, leap: int) -> tuple[Taken | None, int]:
+        """The next records, and how many letters were passed over as they hold no whole record of an input."""
+        records, skipped = self._open()
+        queue = Queue(leap)
+        if records:
+            runs = [_as_run(Partition(*place), list(some)) for place, some in groupby(records, lambda each: each[:2])]
+            try:
+                batch, start = self._reader.read(runs), 0
+            except RegistryDown:
+                self._openers.clear()
+                self._read = dict(self.offsets)
+                self._consumer.assign(self.offsets)
+                raise
+            for run in runs:
+                queue.add(run, batch.slice(start, len(run)), stream)
+                start += len(run)
+        for partition, offset in self._read.items():
+            unfinished = self._openers[partition].unfinished
+            self.offsets[partition] = offset if unfinished is None else unfinished
+        return queue.take_all(), skipped
+
+    def _open(self) -> tuple[list[Received], int]:
+        records, skipped = [], 0
+        for run in self._consumer.poll(POLL, BATCH_RECORDS):
+            opener = self._openers[run.partition]
+            for written in run:
+                if written.offset >= self._ends[run.partition]:
+                    break
+                if (record := opener.add(written)) and record.topic in self._inputs:
+                    records.append(record)
+                else:
+                    skipped += opener.unfinished is None
+        for partition, end in self._ends.items():
+            self._read[partition] = min(end, self._consumer.position(partition))
+        return records, skipped
+
+
+def _as_run(partition: Partition, records: list[Received]) -> Fetched:
+    return Fetched(partition, *map(list, zip(*(record[2:] for record in records), strict=True)))

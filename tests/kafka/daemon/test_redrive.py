@@ -1,0 +1,45 @@
+"""Dead letters go through again, once."""
+
+import base64
+import random
+
+import pytest
+
+from tests.kafka.harness import by_id, speeches, succeeds
+from tests.kafka.producing import produce
+
+pytestmark = pytest.mark.kafka
+
+
+def test_a_mended_mapping_applies_every_dead_letter_once(deploy):
+    deployment = deploy(partitions=0)
+    topic, letters = deployment.config.messages, deployment.config.topic("dead-letters")
+    deployment.create({topic: {"num_partitions": 1, "configs": {"max.message.bytes": str(8 << 20)}}})
+    deployment.create({letters: {"num_partitions": 3}})
+    long = base64.b64encode(random.Random(0).randbytes(1_500_000)).decode()
+    texts = [each["text"] for each in speeches(300)] + [long[:200_000], long]
+    records = [{"value": {"post": {"body": text}}, "key": str(n)} for n, text in enumerate(texts)]
+    produce(deployment, [*records, {"value": b"{"}])
+    daemon = deployment.start()
+    assert deployment.settle()["model"]["messages"] == 0
+    written = sorted(deployment.read("dead-letters"), key=lambda each: each["offset"])
+    assert [each["kind"] for each in written[-6:]] == ["piece"] * 4 + ["no text", "invalid JSON"]
+    assert written[0]["fields"] == ["post.body"]
+    assert "Applied 0 dead letters; 303 became dead letters again." in succeeds(deployment.cli("redrive"))
+    deployment.stop(daemon)
+
+    cut = written[300] | {"value": written[300]["value"][:1000]}  # As release 0.1 wrote a long one.
+    deployment.send([cut, written[0] | {"topic": "another"}, b"\xff"], letters)
+    deployment.start(columns={"text": "post.body", "id": "kafka:key"})
+    said = succeeds(deployment.cli("redrive"))
+    assert "Applied 302 dead letters; 1 became dead letters again." in said
+    assert "Passed over 3 that hold no whole record of the input topics." in said
+    assert "Applied 0 dead letters; 1 became dead letters again." in succeeds(deployment.cli("redrive"))
+    deployment.settle()
+    assert by_id(deployment.read("predictions")).keys() == {str(n) for n in range(302)}
+    assert deployment.model().status().waiting.bytes > sum(map(len, texts))
+    assert [each["applied"] for each in deployment.read("events") if each["kind"] == "redrive"] == [0, 302, 0]
+    assert "the last had 0 applied, 1 refused again" in succeeds(deployment.cli("status"))
+
+    succeeds(deployment.cli("pause"))
+    assert "their labels would be dropped: resume first" in deployment.cli("redrive").output
