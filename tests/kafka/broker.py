@@ -1,18 +1,34 @@
 """A real Apache Kafka broker on loopback, from the jars that Maven fetches into the user's cache folder."""
 
 import hashlib
+import itertools
 import os
+import random
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 POM = Path(__file__).with_name("pom.xml")
 CLUSTER_ID = "c3RyZWFtYWRqLXRlc3RzMQ"
+REPLICATED = {
+    "default.replication.factor": 3,
+    "min.insync.replicas": 2,
+    "offsets.topic.replication.factor": 3,
+    "offsets.topic.num.partitions": 3,
+    "transaction.state.log.replication.factor": 3,
+    "transaction.state.log.min.isr": 2,
+    "transaction.state.log.num.partitions": 3,
+    "broker.session.timeout.ms": 4000,
+    "controller.quorum.fetch.timeout.ms": 4000,
+    "replica.fetch.backoff.ms": 100,
+}
+_PORTS = itertools.count(random.SystemRandom().randrange(10_000, 30_000))
 
 
 class NoBroker(Exception):
@@ -37,8 +53,10 @@ def jars():
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """One below those that the system gives to outgoing connections, so that a restarted broker finds it free."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", next(_PORTS))) as server:
+            return server.getsockname()[1]
 
 
 class Broker:
@@ -52,12 +70,13 @@ class Broker:
         if quick_start:
             self.java.append("-XX:TieredStopAtLevel=1")
         addresses = ",".join(f"{name}://127.0.0.1:{port}" for name, port in self.ports.items())
-        settings = {
+        protocols = {name: "PLAINTEXT" if name == "CONTROLLER" else name for name in self.ports}
+        self.settings = {
             "process.roles": "broker,controller",
             "node.id": 1,
-            "controller.quorum.bootstrap.servers": f"127.0.0.1:{self.ports['CONTROLLER']}",
+            "controller.quorum.voters": f"1@127.0.0.1:{self.ports['CONTROLLER']}",
             "controller.listener.names": "CONTROLLER",
-            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
+            "listener.security.protocol.map": ",".join(f"{name}:{kind}" for name, kind in protocols.items()),
             "listeners": addresses,
             "advertised.listeners": addresses,
             "log.dirs": self.folder / "data",
@@ -74,33 +93,83 @@ class Broker:
             "broker.heartbeat.interval.ms": 500,
             **(properties or {}),
         }
-        self.properties = self.folder / "server.properties"
-        self.properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        self.properties, self.log = self.folder / "server.properties", self.folder / "broker.log"
+        self.process = None
 
     def __enter__(self):
-        storage = ["kafka.tools.StorageTool", "format", "--standalone", "-t", CLUSTER_ID, "-c", self.properties]
-        formatted = subprocess.run([*self.java, *storage, *self.format_flags], capture_output=True, text=True)
-        assert formatted.returncode == 0, formatted.stderr[-3000:]
+        self.format()
         self.start()
         return self
 
     def __exit__(self, *_):
         self.kill()
 
+    def format(self):
+        self.properties.write_text("".join(f"{key}={value}\n" for key, value in self.settings.items()))
+        storage = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", self.properties]
+        formatted = subprocess.run([*self.java, *storage, *self.format_flags], capture_output=True, text=True)
+        assert formatted.returncode == 0, formatted.stderr[-3000:]
+
     def start(self):
-        log = self.folder / "broker.log"
-        with log.open("w") as output:
+        self.launch()
+        self.wait()
+
+    def launch(self):
+        with self.log.open("w") as output:
             self.process = subprocess.Popen([*self.java, "kafka.Kafka", self.properties], stdout=output, stderr=output)
+
+    def wait(self):
         deadline = time.monotonic() + 180
-        while "Kafka Server started" not in log.read_text():
+        while "Kafka Server started" not in self.log.read_text():
             if self.process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
-                raise RuntimeError(f"the broker did not start:\n{log.read_text()[-3000:]}")
-            time.sleep(0.2)
+                raise RuntimeError(f"the broker did not start:\n{self.log.read_text()[-3000:]}")
+            time.sleep(0.1)
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def stop(self):
+        """Gracefully: it hands its partitions to other brokers first."""
+        self.process.terminate()
+        self.process.wait(120)
+
+
+class ThreeBrokers:
+    """Every topic has three replicas, of which two must take a record."""
+
+    def __init__(self, folder):
+        self.folder, self.nodes = Path(folder), []
+        for number in (1, 2, 3):
+            (self.folder / f"broker-{number}").mkdir()
+            self.nodes.append(Broker(self.folder / f"broker-{number}", properties=REPLICATED | {"node.id": number}))
+        voters = ",".join(f"{node.settings['node.id']}@127.0.0.1:{node.ports['CONTROLLER']}" for node in self.nodes)
+        for node in self.nodes:
+            node.settings["controller.quorum.voters"] = voters
+        self.address = ",".join(node.address for node in self.nodes)
+
+    def __enter__(self):
+        try:
+            for node in self.nodes:
+                node.format()
+            self.start(self.nodes)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for node in self.nodes:
+            node.kill()
+
+    def start(self, nodes):
+        """Together, as none is up without a majority."""
+        for node in nodes:
+            node.launch()
+        for node in nodes:
+            node.wait()
 
 
 def require_java():
@@ -111,9 +180,9 @@ def require_java():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(reason))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def broker(tmp_path_factory):
-    """A broker for one module's tests, so that only one runs at a time."""
+    """One for all tests, as a broker takes seconds to start."""
     require_java()
     with Broker(tmp_path_factory.mktemp("broker")) as running:
         yield running
