@@ -3,6 +3,7 @@
 import inspect
 import numbers
 import os
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
@@ -10,7 +11,7 @@ import msgspec
 from river import base
 
 from streamadj.classifier.columns import confounder_rows, listed, pandas_of
-from streamadj.classifier.messages import are_texts, messages, row_name
+from streamadj.classifier.messages import Messages, are_texts, feature_names, messages, row_name
 from streamadj.classifier.stepper import Stepper
 from streamadj.errors import StreamadjError
 from streamadj.records.missing import is_missing
@@ -95,7 +96,7 @@ class Classifier(base.MiniBatchClassifier):
 
     def learn_many(self, X: Any, y: Any, z: Any = None, w: Any = 1.0) -> None:
         """`learn_one` for each message in turn. z is a column or a table, and w a number or a column."""
-        xs = messages(X)
+        xs = self._messages(X)
         ys, zs = listed("y", y, len(xs)), confounder_rows(z, self.confounders, len(xs))
         ws: list[Any] = [w] * len(xs) if isinstance(w, numbers.Real) else listed("w", w, len(xs))
         for row, label in enumerate(ys):
@@ -108,20 +109,29 @@ class Classifier(base.MiniBatchClassifier):
 
     def observe_many(self, X: Any) -> None:
         """`observe_one` for each message in turn."""
-        _for_each(self._engine.observe, X, messages(X))
+        _for_each(self._engine.observe, X, self._messages(X))
 
     def predict_proba_many(self, X: Any, z: Any = None) -> Any:
         """A data frame with a column for each class if X is from pandas, and otherwise a list of dicts."""
-        rows, pandas = self._predict_each(X), pandas_of(X)
+        rows, pandas = self._predict_each(X, self._messages(X)), pandas_of(X)
         return pandas.DataFrame(rows, index=X.index) if pandas else rows
 
     def predict_many(self, X: Any, z: Any = None) -> Any:
         """A series of classes if X is from pandas, and otherwise a list."""
-        labels, pandas = [_likeliest(proba) for proba in self._predict_each(X)], pandas_of(X)
+        labels, pandas = list(map(_likeliest, self._predict_each(X, self._messages(X)))), pandas_of(X)
         return pandas.Series(labels, index=X.index) if pandas else labels
 
-    def _predict_each(self, X: Any) -> list[dict[Any, float]]:
+    def _messages(self, X: Any) -> Messages:
         xs = messages(X)
+        if (names := feature_names(xs)) and self._engine.classes and self._engine.features.lacks_all(names):
+            warnings.warn(
+                f"X shares no feature with those that the model has learned (its first is {names[0]!r}), so the model "
+                "has the same answer for every row. Are its columns named as before?",
+                stacklevel=3,
+            )
+        return xs
+
+    def _predict_each(self, X: Any, xs: Messages) -> list[dict[Any, float]]:
         return self._engine.predict_texts(xs) if are_texts(xs) else _for_each(self._engine.predict, X, xs)
 
     def explain(self, text: str) -> list[Word]:

@@ -66,6 +66,13 @@ def are_texts(xs: Messages) -> TypeGuard[list[str]]:
     return isinstance(xs, list) and set(map(type, xs)) == {str}
 
 
+def feature_names(xs: Messages) -> Sequence[Any]:
+    """Empty if there is a text among the messages."""
+    if isinstance(xs, Vectors):
+        return xs.names
+    return list({name: None for x in xs for name in x}) if all(isinstance(x, Mapping) for x in xs) else []
+
+
 def row_name(X: Any, row: int) -> str:
     """How an error points to a row: by its position from 0, and by its index in pandas if that differs."""
     if pandas_of(X) and (index := X.index.to_list()[row]) != row:

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -19,6 +19,8 @@ LONGEST = 4.0
 """A scaled vector is cut to this length, so that an outlier moves neither the weights nor the scale far."""
 MEMORY = 10_000
 """Vectors over which the scale fades."""
+REMEMBERED = 1 << 14
+"""The most features whose names' hashes a model keeps."""
 
 
 class Scale(msgspec.Struct):
@@ -35,6 +37,21 @@ class Scale(msgspec.Struct):
         if length:
             self.count = min(self.count + 1, MEMORY)
             self.rms = (self.rms or length) * math.sqrt(1 + ((length / self.divisor(length)) ** 2 - 1) / self.count)
+
+
+class Learned:
+    """The hashes of the features that were learned; None if there were too many, or an old model file lacks them."""
+
+    def __init__(self, hashes: Iterable[int] | None) -> None:
+        self.hashes = None if hashes is None else set(hashes)
+
+    def add(self, bag: Bag) -> None:
+        if self.hashes is not None:
+            self.hashes.update(bag.hashes[: bag.count].tolist())
+            self.hashes = self.hashes if len(self.hashes) <= REMEMBERED else None
+
+    def lacks_all(self, names: Iterable[Hashable]) -> bool:
+        return self.hashes is not None and self.hashes.isdisjoint(map(feature_hash, names))
 
 
 @functools.lru_cache(1 << 16, typed=True)

@@ -33,6 +33,7 @@ class _Notes(msgspec.Struct):
     labels: list[Value] = []
     values: dict[str, list[Value]] = {}
     scale: numeric.Scale = msgspec.field(default_factory=numeric.Scale)
+    features: list[int] | None = None
 
 
 class Stepper(Engine):
@@ -40,6 +41,7 @@ class Stepper(Engine):
         super()._start(facts)
         notes, encoder, model = msgspec.convert(self.notes.get("classifier", {}), _Notes), self._encoder, self._model
         self._scale = notes.scale
+        self.features = numeric.Learned(notes.features if notes.scale.count else [])
         self._labels = Codes("the label", encoder.classes, notes.labels)
         self._values = {
             name: Codes(f"the confounder {name!r}", encoder.values[name], notes.values.get(name, ()))
@@ -56,7 +58,8 @@ class Stepper(Engine):
 
     def _pieces(self) -> Iterator[bytes | memoryview]:
         values = {name: codes.values for name, codes in self._values.items()}
-        self.notes["classifier"] = msgspec.to_builtins(_Notes(self._labels.values, values, self._scale))
+        features = None if self.features.hashes is None else sorted(self.features.hashes)
+        self.notes["classifier"] = msgspec.to_builtins(_Notes(self._labels.values, values, self._scale, features))
         return super()._pieces()
 
     def known(self, count: int) -> list[Any]:
@@ -113,6 +116,8 @@ class Stepper(Engine):
             self._log = waiting.with_room(self._model.waiting, self._log, ROOM, ROOM_BYTES)
         if length:
             self._scale.add(length)
+            if label != NONE:
+                self.features.add(self._bag)
         if outcome == NEEDS_ATTENTION:
             self._reporter.attend()
 

@@ -165,6 +165,25 @@ def test_a_matrix_in_any_form_gives_what_dicts_give(form):
     assert pd.DataFrame(many.predict_proba_many(form(matrix))).equals(expected)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_frame_that_shares_no_feature_gets_a_warning(tmp_path):
+    frame, model, of_texts = pd.DataFrame({"height": [1, 2], "weight": [3, 0]}), small(), small()
+    model.predict_many(frame)
+    model.learn_many(frame, ["a", "b"])
+    model.predict_many(frame.rename(columns={"height": "other"}))
+    model.save(tmp_path / "model.sadj")
+    of_texts.learn_one("height", "a")
+    for call in (
+        lambda: model.predict_many(frame.to_numpy()),
+        lambda: model.observe_many([{"Height": 1}]),
+        lambda: Classifier.load(tmp_path / "model.sadj").predict_proba_many(frame.add_prefix("x_")),
+        lambda: of_texts.learn_many(frame, ["a", "b"]),
+    ):
+        with pytest.warns(UserWarning, match="shares no feature") as caught:
+            call()
+        assert caught[0].filename == __file__
+
+
 def test_tables_of_texts_and_of_confounders():
     texts, model = 20 * ["up", "down"], small(["side", "site"])
     model.learn_many(pa.table({"text": texts}), 20 * [1, 0], pa.table({"side": texts}))
