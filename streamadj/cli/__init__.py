@@ -14,6 +14,7 @@ from streamadj.cli.explain import explain
 from streamadj.cli.kafka import COMMANDS as KAFKA_COMMANDS
 from streamadj.cli.predict import predict
 from streamadj.cli.replay import replay
+from streamadj.cli.screen import screen
 from streamadj.cli.selection import selection
 from streamadj.cli.text_experiments import COMMANDS as TEXT_EXPERIMENTS
 from streamadj.errors import StreamadjError
@@ -58,4 +59,5 @@ for command in KAFKA_COMMANDS:
 main.add_command(demo)
 main.add_command(predict)
 main.add_command(replay)
+main.add_command(screen)
 experiment.add_command(selection)

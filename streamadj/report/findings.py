@@ -57,10 +57,10 @@ def _largest_shift(outcome: Outcome) -> str | None:
     after = shift and outcome.accuracies(shift.just_after)
     if not (shift and after) or after.gain.low <= 0 <= after.gain.high or abs(after.gain.value) < _NEGLIGIBLE:
         return None
-    gain = after.gain.value
+    gain, start = after.gain.value, outcome.labelled.place(shift.just_after.start)
     low, high = sorted(abs(100 * bound) for bound in after.gain[1:])
     return (
-        f"After the label's tie to {shift.confounder} shifted {when(outcome.ends(shift.just_after)[0])}, the model was "
+        f"After the label's tie to {shift.confounder} shifted {when(start)}, the model was "
         f"right on {percent(after.model.value)} of the next {after.messages:,} labelled messages, and a plain model on "
         f"{percent(after.plain.value)}: a {'gain' if gain > 0 else 'loss'} of {100 * abs(gain):.1f} points "
         f"(95% interval {low:.1f} to {high:.1f})."

@@ -28,19 +28,28 @@ class Accuracies(NamedTuple):
     plain: Estimate
     gain: Estimate
 
+    def flat(self) -> dict[str, float]:
+        """As a row of a data file."""
+        estimates = {"accuracy": self.model, "plain_accuracy": self.plain, "gain": self.gain}
+        return {"messages": self.messages} | {
+            name + end: bound
+            for name, estimate in estimates.items()
+            for end, bound in zip(("", "_low", "_high"), estimate, strict=True)
+        }
+
 
 def has_authors(authors: Array) -> bool:
     return len(np.unique(authors[authors != ANONYMOUS])) >= FEW_AUTHORS
 
 
-def clusters(authors: Array) -> Array:
+def _clusters(authors: Array) -> Array:
     """For each message, a number from 0 that it shares with those that it is not independent of."""
     runs = -1 - np.arange(len(authors)) * RUNS // max(len(authors), 1)
     groups = np.where(authors != ANONYMOUS, authors, runs) if has_authors(authors) else runs
     return np.unique(groups, return_inverse=True)[1]
 
 
-def variance_of_mean(values: Array, cluster: Array) -> float:
+def _variance_of_mean(values: Array, cluster: Array) -> float:
     """The cluster-robust estimate, G / (G − 1) · Σ_g (Σ_i∈g (x_i − mean))² / n², or the plain one if that is larger."""
     sums = np.bincount(cluster, values - values.mean())
     return float(max(len(sums) / max(len(sums) - 1, 1) * (sums @ sums) / len(values) ** 2, values.var() / len(values)))
@@ -57,16 +66,16 @@ def accuracies(hits: Array, authors: Array) -> Accuracies | None:
     """
     if len(hits) < 2:
         return None
-    cluster, (model, plain) = clusters(authors), hits.T.astype(float)
+    cluster, (model, plain) = _clusters(authors), hits.T.astype(float)
     t = float(stdtrit(cluster.max(), 0.975))
-    gain, reach = float(np.mean(model - plain)), t * math.sqrt(variance_of_mean(model - plain, cluster))
+    gain, reach = float(np.mean(model - plain)), t * math.sqrt(_variance_of_mean(model - plain, cluster))
     difference = Estimate(gain, max(gain - reach, -1.0), min(gain + reach, 1.0))
     return Accuracies(len(hits), _share(model, cluster, t), _share(plain, cluster, t), difference)
 
 
 def _share(hits: Array, cluster: Array, t: float) -> Estimate:
     """Wilson's interval, for as many independent messages as these are worth."""
-    p, variance = float(hits.mean()), variance_of_mean(hits, cluster)
+    p, variance = float(hits.mean()), _variance_of_mean(hits, cluster)
     pull = t**2 / (p * (1 - p) / variance if variance else len(hits))
     middle, reach = p + pull / 2, math.sqrt(pull * p * (1 - p) + pull**2 / 4)
     return Estimate(p, (middle - reach) / (1 + pull), (middle + reach) / (1 + pull))

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streamadj.engine.categories import Categories
+from streamadj.engine.categories import TOO_MANY, Categories
 from streamadj.engine.predictions import Predictions
 from streamadj.features.keywords import Keywords
 from streamadj.features.texts import Texts
@@ -21,6 +21,8 @@ from streamadj.records.timestamps import NO_TIME
 Array = NDArray[Any]
 ANONYMOUS = 0
 """In place of an unknown author's hash."""
+UNSCORED = -2
+"""In place of the guess for a message that the engine skipped, such as a repeat."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Labelled:
         Microseconds since 1970, and a hash.
     y, z
         Codes into `classes`, and by confounder into `values`. A negative one is missing.
+    late
+        How many of the labels came in a record of their own.
     """
 
     position: Array
@@ -44,6 +48,7 @@ class Labelled:
     z: dict[str, Array]
     classes: Categories
     values: dict[str, Categories]
+    late: int
 
     def __len__(self) -> int:
         return len(self.position)
@@ -54,6 +59,15 @@ class Labelled:
         time = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=micros) if timed and micros != NO_TIME else None
         return {"time": time and time.isoformat().replace("+00:00", "Z"), "messages": int(self.position[row]) + 1}
 
+    def ends(self, rows: slice) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The places of the first and the last of some rows."""
+        return self.place(rows.start), self.place(rows.stop - 1)
+
+    def span(self, rows: slice) -> dict[str, Any]:
+        """The same for a data file: as times, or else as the messages' numbers."""
+        first, last = (place["time"] or place["messages"] for place in self.ends(rows))
+        return {"from": first, "to": last}
+
 
 class Ledger:
     """Takes the engine's batches. It keeps no text, and an id only where a message and its label come apart."""
@@ -61,6 +75,10 @@ class Ledger:
     def __init__(self, confounders: Iterable[str], keywords: Mapping[str, Sequence[str]]) -> None:
         self.classes = Categories(MAX_CLASSES)
         self.values = {name: Categories(MAX_VALUES) for name in (*confounders, *keywords)}
+        self.records = 0
+        self.too_many_classes = False
+        self.too_many: set[str] = set()
+        """The confounders that went past the limit on values. They are missing from then on."""
         self._keywords = {name: Keywords(phrases) for name, phrases in keywords.items()}
         self._row = np.dtype(
             [("is_message", "?"), ("time", "i8"), ("author", "u4"), ("y", "i1"), ("z", "i2", (len(self.values),))]
@@ -78,20 +96,26 @@ class Ledger:
         rows["time"] = column("time", TIME).cast(pa.int64()).fill_null(NO_TIME)
         rows["author"] = _hashes(column("author"))
         rows["y"] = self.classes.codes(column("label"))
+        self.too_many_classes |= TOO_MANY in rows["y"]
         for m, (name, values) in enumerate(self.values.items()):
             if name in self._keywords:
                 found = pa.array(self._keywords[name].find(Texts.of(text)), mask=~rows["is_message"]).cast(pa.string())
             else:
-                found = column(CONFOUNDER + name)
+                found = pa.nulls(len(batch), pa.string()) if name in self.too_many else column(CONFOUNDER + name)
             rows["z"][:, m] = values.codes(found)
+            if TOO_MANY in rows["z"][:, m]:
+                self.too_many.add(name)
+        self.records += len(rows)
         self._rows.append(rows)
         self._ids.append(column("id").filter(pa.array(_apart(rows))))
 
-    def guesses(self, predictions: Predictions) -> Array:
-        """For each message, the code of the model's and of the plain model's class; negative before they knew any."""
+    def guesses(self, batch: pa.RecordBatch, predictions: Predictions) -> Array:
+        """For each message, the code of the model's and of the plain model's class: -1 for none yet, or `UNSCORED`."""
         codes = np.array([-1, *map(self.classes.code, predictions.classes)], np.int8)
         both = np.stack([predictions.proba, predictions.plain_proba], axis=1)
-        return np.asarray(codes[np.pad(both, ((0, 0), (0, 0), (1, 0))).argmax(axis=2)])
+        guesses = np.full((len(batch), 2), UNSCORED, np.int8)
+        guesses[predictions.rows] = codes[np.pad(both, ((0, 0), (0, 0), (1, 0))).argmax(axis=2)]
+        return np.asarray(guesses[np.asarray(batch["text"].is_valid())])
 
     def labelled(self) -> Labelled:
         rows = np.concatenate(self._rows)
@@ -100,7 +124,8 @@ class Ledger:
         messages = rows[rows["is_message"]]
         position = np.flatnonzero(messages["y"] >= 0)
         time, author, y, z = (messages[field][position] for field in ("time", "author", "y", "z"))
-        return Labelled(position, time, author, y, dict(zip(self.values, z.T, strict=True)), self.classes, self.values)
+        by_name = dict(zip(self.values, z.T, strict=True))
+        return Labelled(position, time, author, y, by_name, self.classes, self.values, len(rows) - len(messages))
 
 
 def _hashes(authors: pa.Array) -> Array:

@@ -71,7 +71,7 @@ class Recorder:
         output, step = self.engine.process(batch), self._steps[-1]
         self._records += len(batch)
         self._ledger.add(batch)
-        self._guesses.append(self._ledger.guesses(output.predictions))
+        self._guesses.append(self._ledger.guesses(batch, output.predictions))
         self.events += output.events
         step.texts.append(pc.utf8_slice_codeunits(batch["text"].drop_null(), 0, LONGEST).cast(pa.large_string()))
         step.distances += distances(output.predictions).tolist()

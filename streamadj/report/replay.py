@@ -112,15 +112,19 @@ def _describe(event: Event) -> tuple[str, str]:
     return "Drift in the error rate", f"{percent(event['error_before'])} → {percent(event['error_after'])}"
 
 
-def _facts(status: Status, settings: Settings) -> dict[str, str]:
+def changed_settings(settings: Settings) -> str:
     defaults = msgspec.structs.asdict(Settings())
     given = {name: value for name, value in msgspec.structs.asdict(settings).items() if value != defaults[name]}
+    return f"{msgspec.json.encode(given).decode()}, and otherwise the defaults" if given else "The defaults"
+
+
+def _facts(status: Status, settings: Settings) -> dict[str, str]:
     counts = status.counts
     facts = {
         "Messages": f"{counts.messages:,} scored, {counts.learned:,} learned from, {status.waiting.messages:,} waiting",
         "Classes": ", ".join(status.classes) or "none",
         "Strategy": settings.strategy,
-        "Settings": f"{msgspec.json.encode(given).decode()}, and otherwise the defaults" if given else "The defaults",
+        "Settings": changed_settings(settings),
     }
     if settings.strategy == "track":
         facts["Caution"] = "track holds the classes' shares at those of its labels: do not read prevalence from it."

@@ -1,10 +1,10 @@
 """The sections of a report that tell what happened round the shifts: to accuracy, and to the words."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from streamadj.report.findings import period, when
-from streamadj.report.intervals import Accuracies, Estimate, has_authors
+from streamadj.report.intervals import Estimate, has_authors
+from streamadj.report.ledger import Labelled
 from streamadj.report.page import Section, Table, Value, percent, signed
 from streamadj.report.recorder import Words
 from streamadj.report.shifts import STRETCH, Outcome, Shift
@@ -20,7 +20,7 @@ def accuracy_section(outcome: Outcome, strategy: str) -> list[Section]:
     text = (
         "Each shift is dated afterwards, from the labels, and so comes earlier than its alarm. “Before” and “just "
         f"after” are {STRETCH:.0%} of the labelled messages each, or those up to the neighbouring shift. "
-        + about_intervals(outcome)
+        + about_intervals(outcome.labelled)
     )
     if len(outcome.shifts) > _SHIFTS:
         text += f" These are the {_SHIFTS} largest of {len(outcome.shifts):,} shifts."
@@ -29,25 +29,23 @@ def accuracy_section(outcome: Outcome, strategy: str) -> list[Section]:
     return [Section("Accuracy round each shift", text, tables)]
 
 
-def about_intervals(outcome: Outcome) -> str:
-    if has_authors(outcome.labelled.author):
+def about_intervals(labelled: Labelled) -> str:
+    if has_authors(labelled.author):
         return "Intervals are 95%, and allow for one author's messages being alike."
     return "Intervals are 95%, and allow for neighbouring messages being alike; --author would give them by author."
 
 
 def shift_table(outcome: Outcome, shift: Shift, strategy: str) -> Table:
     rows: list[list[str | Value]] = []
-    data = []
+    data, labelled = [], outcome.labelled
     for name, stretch in (("Before", shift.before), ("Just after", shift.just_after), ("Later", shift.later)):
         if found := outcome.accuracies(stretch):
-            first, last = outcome.ends(stretch)
             figures = [share(found.plain), share(found.model), points(found.gain)]
-            rows.append([Value(name, period(first, last)), f"{found.messages:,}", *figures])
-            ends = {"from": first["time"] or first["messages"], "to": last["time"] or last["messages"]}
-            data.append({"stretch": name.lower(), **ends, **_flat(found)})
+            rows.append([Value(name, period(*labelled.ends(stretch))), f"{found.messages:,}", *figures])
+            data.append({"stretch": name.lower(), **labelled.span(stretch), **found.flat()})
     caption = (
         f"r({shift.r_of[0]}, {shift.confounder} = {shift.r_of[1]}) went from {signed(shift.r_before)} to "
-        f"{signed(shift.r_after)} {when(outcome.ends(shift.just_after)[0])}"
+        f"{signed(shift.r_after)} {when(labelled.place(shift.just_after.start))}"
     )
     if strategy == "plain":
         return Table(["", "Messages", "Accuracy"], [row[:3] for row in rows], caption=caption, data=data)
@@ -61,15 +59,6 @@ def share(estimate: Estimate) -> Value:
 def points(gain: Estimate) -> Value:
     value, low, high = (signed(100 * bound, 1) for bound in gain)
     return Value(value, f"{low} to {high}", strong=gain.low > 0)
-
-
-def _flat(found: Accuracies) -> dict[str, Any]:
-    estimates = {"plain_accuracy": found.plain, "accuracy": found.model, "gain": found.gain}
-    return {"messages": found.messages} | {
-        name + end: bound
-        for name, estimate in estimates.items()
-        for end, bound in zip(("", "_low", "_high"), estimate, strict=True)
-    }
 
 
 def words_section(words: Words) -> Iterator[Section]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamadj.report.intervals import Accuracies, accuracies
-from streamadj.report.ledger import Array, Labelled
+from streamadj.report.ledger import UNSCORED, Array, Labelled
 from streamadj.status import Event
 
 STRETCH = 0.05
@@ -48,7 +48,12 @@ class Outcome:
     def __init__(self, labelled: Labelled, guesses: Array, events: Sequence[Event]) -> None:
         self.labelled = labelled
         self._guesses = guesses[labelled.position]
-        alarms = [event for event in events if event["kind"] == "shift"]
+        counted = np.cumsum(guesses[:, 0] != UNSCORED)[labelled.position]  # As events count messages.
+        alarms: list[Event] = [
+            event | {"row": int(np.searchsorted(counted, event["messages"]))}
+            for event in events
+            if event["kind"] == "shift"
+        ]
         names = dict.fromkeys(alarm["confounder"] for alarm in alarms)
         shifts = (shift for name in names for shift in _shifts(labelled, name, alarms))
         self.shifts = sorted(shifts, key=lambda shift: shift.just_after.start)
@@ -60,10 +65,6 @@ class Outcome:
             chosen[stretch] = True
         chosen &= self._guesses[:, 0] >= 0
         return accuracies(self._guesses[chosen] == self.labelled.y[chosen, None], self.labelled.author[chosen])
-
-    def ends(self, stretch: slice) -> tuple[Event, Event]:
-        """Where its first and its last message are."""
-        return self.labelled.place(stretch.start), self.labelled.place(stretch.stop - 1)
 
 
 def move(alarm: Event) -> float:
@@ -81,8 +82,7 @@ def correlation(n: Any, y: Any, z: Any, both: Any) -> Array:
 def _shifts(labelled: Labelled, confounder: str, alarms: Sequence[Event]) -> list[Shift]:
     pairs: dict[int, tuple[str, str]] = {}
     for alarm in (alarm for alarm in alarms if alarm["confounder"] == confounder):
-        first = max(pairs, default=0)
-        last = int(np.searchsorted(labelled.position, alarm["messages"])) + SHORTEST
+        first, last = max(pairs, default=0), alarm["row"] + SHORTEST
         if split := _change_point(_indicators(labelled, confounder, alarm["r_of"], slice(first, last)), move(alarm)):
             pairs[first + split] = tuple(alarm["r_of"])
     while shifts := list(_measured(labelled, confounder, pairs)):

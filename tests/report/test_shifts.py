@@ -34,7 +34,7 @@ def apart(speeches, lag):
 def test_several_alarms_make_one_shift_that_is_dated_to_the_change(replay, rows, settings):
     outcome = replay(rows, **settings).outcome()
     (shift,) = outcome.shifts
-    assert outcome.ends(shift.just_after)[0]["messages"] == pytest.approx(CHANGE + 1, abs=3)
+    assert outcome.labelled.place(shift.just_after.start)["messages"] == pytest.approx(CHANGE + 1, abs=3)
     assert shift.size > 1.6
     assert outcome.accuracies(shift.before).plain.low > outcome.accuracies(shift.just_after).plain.high
 

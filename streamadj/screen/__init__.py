@@ -1,0 +1,1 @@
+"""Which of a table's columns are confounders that it pays to adjust for."""

@@ -1,0 +1,114 @@
+"""The report of a screening."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import EngFormatter
+
+from streamadj.report.canvas import AXIS, BLUE, SOFT, canvas
+from streamadj.report.ledger import Labelled
+from streamadj.report.page import MISSING, Chart, Page, Section, Table, Value, signed
+from streamadj.report.replay import changed_settings
+from streamadj.report.shift_tables import about_intervals, points, shift_table
+from streamadj.screen import account
+from streamadj.screen.run import Screening
+from streamadj.screen.tie import periods
+from streamadj.screen.verdict import Trial
+
+_CHARTS = 8
+"""Columns that get a section of their own, from the best."""
+
+
+def write_screen_report(path: Path, found: Screening) -> None:
+    advised = [trial for trial in found.trials if trial.advised]
+    Page(
+        title=f"Which column confounds {found.source.columns.label}?",
+        subtitle=f"screening of {found.messages:,} messages",
+        findings=[account.advice(found), *map(_gain, advised)],
+        note=" ".join(account.cautions(found)) or None,
+        sections=[*_overview(found), *(_column(found, trial) for trial in found.trials[:_CHARTS]), _leads(found)],
+        facts={
+            "Messages": f"{found.messages:,}, of which {len(found.labelled):,} have a label",
+            "Skipped rows": f"{len(found.source.skipped):,}",
+            "Classes": ", ".join(found.labelled.classes.spellings),
+            "Settings": changed_settings(found.settings),
+        },
+    ).write(path)
+
+
+def _gain(trial: Trial) -> str:
+    gains = {"overall": trial.gains.overall, "just after its shifts": trial.gains.after_shifts}
+    told = (f"{100 * own.gain.value:.1f} points {when}" for when, own in gains.items() if own)
+    return f"Adjusting for {trial.name} gained {', and '.join(told)}."
+
+
+def _overview(found: Screening) -> Iterator[Section]:
+    rows: list[list[str | Value]] = [
+        [
+            trial.name,
+            Value(trial.verdict, strong=trial.advised),
+            *(points(own.gain) if own else MISSING for own in trial.gains),
+            *account.figures(trial),
+        ]
+        for trial in found.trials
+    ]
+    data = account.as_json(found)["columns"]
+    key = " ".join(f"{name}: {meaning}." for name, meaning in account.COLUMNS.items())
+    columns = ["Column", "Verdict", "Gain overall", "Gain after shifts", *list(account.COLUMNS)[:3]]
+    text = f"{key} {about_intervals(found.labelled)} " * bool(rows) + account.not_tried(found)
+    yield Section("The columns, best first", text, [Table(columns, rows, names=2, data=data)] if rows else [])
+
+
+def _column(found: Screening, trial: Trial) -> Section:
+    blocks: list[Chart | Table] = [_chart(found.labelled, trial)] if trial.tie.r_of else []
+    if shift := max(trial.outcome.shifts, key=lambda shift: shift.weight, default=None):
+        blocks.append(shift_table(trial.outcome, shift, found.settings.strategy))
+    return Section(f"{trial.name}: {trial.verdict}", trial.reason, blocks)
+
+
+def _chart(labelled: Labelled, trial: Trial) -> Chart:
+    """r in each period, drawn at the period's middle, and a band that chance would mostly keep it in."""
+    spans, (label, value) = periods(len(labelled)), trial.tie.r_of or ("", "")
+    middles = [labelled.place((span.start + span.stop) // 2) for span in spans]
+    timed = all(place["time"] for place in middles)
+    x: Any = [datetime.fromisoformat(place["time"]) if timed else place["messages"] for place in middles]
+    r = np.array(trial.tie.r)
+    low, high = np.nanmean(r) + np.array([-2, 2]) * trial.tie.noise
+    title = f"r({label}, {trial.name} = {value}) in each period"
+    with canvas([title], height=2.4) as drawing:
+        (axes,) = drawing.panels
+        axes.axhline(0, color=AXIS, linewidth=0.8)
+        axes.axhspan(low, high, color=SOFT, alpha=0.18, linewidth=0, label="Range of chance")
+        axes.plot(x, r, "o-", color=BLUE, linewidth=1.6, markersize=3)
+        drawing.figure.legend(loc="outside lower center")
+        axes.set_ylim(-1.05, 1.05)  # One scale for all columns, so that noise does not look like a shift.
+        if not timed:
+            axes.set_xlabel("Messages")
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        data = [
+            labelled.span(span) | {"r": r[at], "chance_low": low, "chance_high": high} for at, span in enumerate(spans)
+        ]
+        return drawing.chart(title, data)
+
+
+def _leads(found: Screening) -> Section:
+    heading, labelled = "Words whose tie to the label reversed", found.labelled
+    if not found.leads:
+        return Section(heading, "None did so clearly.")
+    text = (
+        "Each went with a class at one time and against it at another. If several share a subject that no column "
+        "holds, list them in a file and screen it with --confounder-keywords NAME=FILE."
+    )
+    rows: list[list[str | Value]] = [
+        [lead.word, lead.label, *(Value(signed(own.r), account.dates(labelled, own)) for own in lead[2:])]
+        for lead in found.leads
+    ]
+    data = [
+        {"word": lead.word, "label": lead.label, "r": own.r, **labelled.span(own.rows)}
+        for lead in found.leads
+        for own in lead[2:]
+    ]
+    return Section(heading, text, [Table(["Word", "r with", "Earlier", "Later"], rows, names=2, data=data)])
