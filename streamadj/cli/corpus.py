@@ -76,11 +76,12 @@ def converter(load: Callable[..., "Corpus"]) -> click.Command:
 
 def _report(tally: "Tally", out: Path, named: list[str]) -> None:
     from streamadj.corpus.spans import fold
+    from streamadj.replay.terminal import echo
 
-    click.echo(f"Wrote {tally.parties.total():,} messages to {out}")
-    click.echo("  " + ", ".join(f"{party} {count:,}" for party, count in tally.parties.most_common()))
-    for line in tally.omissions():
-        click.echo(f"  {line}")
+    counts = ", ".join(f"{party} {count:,}" for party, count in tally.parties.most_common())
+    echo(
+        [f"Wrote {tally.parties.total():,} messages to {out}", *(f"  {line}" for line in (counts, *tally.omissions()))]
+    )
     written = set(map(fold, tally.parties))
     for party in dict.fromkeys(name for name in named if fold(name) not in written):
         click.echo(f"Warning: no message is of the party {party!r}; check its spelling", err=True)
@@ -97,8 +98,9 @@ def _report(tally: "Tally", out: Path, named: list[str]) -> None:
 def congress(paths: Paths, people: Paths, encoding: str) -> "Corpus":
     """Tweets of members of the US Congress.
 
-    PATHS are CSV files, one a member, or folders of them, with legislators-current.yaml and
-    legislators-social-media.yaml, or a CSV of twitter and party.
+    PATHS are CSV files, one a member, or the congresstweets archive's JSON files, one a day, or folders of them.
+    Parties come from legislators-current.yaml and legislators-social-media.yaml, from the archive's
+    historical-users-filtered.json, or from a CSV of twitter and party.
     """
     from streamadj.corpus.congress import load
 

@@ -22,6 +22,12 @@ class Message(NamedTuple):
     party: str
     text: str
     extra: Mapping[str, str | bool | None] = {}
+    member_party: str | None = None
+    """Where ``party`` is a parliamentary group: the author's own party, by which governments may be listed."""
+
+    @property
+    def parties(self) -> list[str]:
+        return [self.party, *filter(None, [self.member_party])]
 
 
 class Skip(NamedTuple):

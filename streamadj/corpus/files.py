@@ -8,7 +8,7 @@ from streamadj.errors import StreamadjError
 
 
 def find_files(
-    paths: Iterable[Path], texts: str, people: Sequence[Path] = (), lists: Sequence[str] = ()
+    paths: Iterable[Path], texts: Sequence[str], people: Sequence[Path] = (), lists: Sequence[str] = ()
 ) -> tuple[list[Path], list[Path]]:
     """The files of texts, in order of name, and the party lists.
 
@@ -17,7 +17,7 @@ def find_files(
     paths
         Files, and folders to search.
     texts
-        The pattern for the names of the files of texts within a folder.
+        The patterns for the names of the files of texts within a folder.
     people
         The party lists. Without any, they are those among the files that have their publisher's names.
     lists
@@ -25,12 +25,12 @@ def find_files(
     """
     found: dict[Path, Path] = {}
     for path in paths:
-        for file in _within(path, [texts, *lists]) if path.is_dir() else [path]:
+        for file in _within(path, [*texts, *lists]) if path.is_dir() else [path]:
             found.setdefault(file.resolve(), file)
     given = {path.resolve() for path in people}
     files = [file for real, file in sorted(found.items()) if real not in given and not _matches(file, lists)]
     if not files:
-        raise StreamadjError(f"there is no {texts} file of texts in {', '.join(map(str, paths))}")
+        raise StreamadjError(f"there is no {' or '.join(texts)} file of texts in {', '.join(map(str, paths))}")
     people = people or [file for _, file in sorted(found.items()) if _matches(file, lists)]
     if lists and not people:
         raise StreamadjError(f"no party list is among the files ({', '.join(lists)}); name it with --people")

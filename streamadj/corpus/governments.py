@@ -13,22 +13,32 @@ from streamadj.errors import StreamadjError
 class Governments:
     """Tells whether a party governed on a day, or None where no government of that day is known.
 
+    Parameters
+    ----------
+    spans
+        The parties in government.
+    opposition
+        For days on which those are not known: the parties in opposition. The others then govern.
+
     Examples
     --------
-    >>> [UNITED_KINGDOM.governing("Labour", date(year, 1, 1)) for year in (1900, 2010, 2011)]
+    >>> [UNITED_KINGDOM.governing(["Labour"], date(year, 1, 1)) for year in (1900, 2010, 2011)]
     [None, True, False]
     """
 
-    def __init__(self, spans: Iterable[Span]) -> None:
-        self.spans = list(spans)
+    def __init__(self, spans: Iterable[Span], opposition: Iterable[Span] = ()) -> None:
+        self.spans, self._opposition = list(spans), list(opposition)
         self._parties_on = cache(self._find)
 
-    def governing(self, party: str, day: date) -> bool | None:
-        parties = self._parties_on(day)
-        return fold(party) in parties if parties else None
+    def governing(self, parties: Iterable[str], day: date) -> bool | None:
+        """For someone who is in all these parties and groups."""
+        governing, opposing = self._parties_on(day)
+        if governing:
+            return not governing.isdisjoint(map(fold, parties))
+        return opposing.isdisjoint(map(fold, parties)) if opposing else None
 
-    def _find(self, day: date) -> set[str]:
-        return {fold(span.party) for span in self.spans if span.covers(day)}
+    def _find(self, day: date) -> list[set[str]]:
+        return [{fold(span.party) for span in spans if span.covers(day)} for spans in (self.spans, self._opposition)]
 
 
 def read_governments(path: Path, encoding: str) -> Governments:

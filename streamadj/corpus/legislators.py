@@ -1,10 +1,11 @@
-"""Whose account is whose: the lists of the unitedstates/congress-legislators project, or a table of handles."""
+"""Whose account is whose: the lists of unitedstates/congress-legislators or congresstweets, or a table of handles."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import yaml
@@ -46,6 +47,21 @@ class Entry(msgspec.Struct):
     terms: list[Term] = []
 
 
+class Account(msgspec.Struct):
+    screen_name: str
+    prev_names: list[str] = []
+
+
+class User(msgspec.Struct):
+    """A member, a committee or a caucus in the congresstweets archive's list."""
+
+    type: str
+    accounts: list[Account] = []
+    id: dict[str, Any] = {}
+    party: str | None = None
+    chamber: str | None = None
+
+
 @dataclass
 class Member:
     gender: str | None = None
@@ -58,11 +74,16 @@ class Member:
 
 
 def read_members(paths: Iterable[Path], encoding: str) -> dict[str, Member]:
-    """Members by their handle in lower case. Of two lists the later wins, and YAML, which has dates, wins over CSV."""
+    """Members by their handle in lower case. YAML, which has dates, wins over other lists; else the later wins."""
     undated: dict[str, Member] = {}
     handles: dict[str, str] = {}
     members: defaultdict[str, Member] = defaultdict(Member)
     for path in paths:
+        if path.suffix.lower() == ".json":
+            for handle, user in _read_users(path):
+                undated[handle] = Member(None, [Span(_party(user.party or ""))], [Span(user.chamber or "")])
+                handles[handle] = str(user.id.get("bioguide"))
+            continue
         if path.suffix.lower() not in (".yaml", ".yml"):
             undated |= _read_table(path, encoding)
             continue
@@ -95,6 +116,17 @@ def _read_table(path: Path, encoding: str) -> dict[str, Member]:
         for handle, party, gender, kind in read_rows(path, encoding, ["twitter", "party"], ["gender", "type"])
         if handle and party
     }
+
+
+def _read_users(path: Path) -> list[tuple[str, User]]:
+    """Members' handles, with those in use last, as another member may have had one before."""
+    try:
+        users = msgspec.json.decode(path.read_text("utf-8-sig"), type=list[User])
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise StreamadjError(f"{path} cannot be read as the congresstweets list of users: {error}") from None
+    accounts = [(account, user) for user in users if user.type == "member" for account in user.accounts]
+    former = [(fold(name), user) for account, user in accounts for name in account.prev_names]
+    return former + [(fold(account.screen_name), user) for account, user in accounts]
 
 
 def _read_yaml(path: Path) -> list[Entry]:

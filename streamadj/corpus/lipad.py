@@ -7,6 +7,7 @@ from pathlib import Path
 from streamadj.corpus.corpus import Corpus, Message, Skip, bad_rows, midnight
 from streamadj.corpus.files import find_files
 from streamadj.corpus.governments import CANADA
+from streamadj.corpus.procedure import FROM_THE_CHAIR, is_chair, spoken
 from streamadj.corpus.spans import days, fold
 from streamadj.corpus.tables import read_rows
 from streamadj.errors import StreamadjError
@@ -18,17 +19,22 @@ NAMES = {"new democratic party": "NDP", "bloc québécois": "Bloc", "green party
 
 
 def load(paths: Sequence[Path], encoding: str) -> Corpus:
-    return Corpus(find_files(paths, "*.csv")[0], partial(_speeches, encoding), CANADA)
+    return Corpus(find_files(paths, ["*.csv"])[0], partial(_speeches, encoding), CANADA)
 
 
 def _speeches(encoding: str, path: Path) -> Iterator[Message | Skip]:
-    rows = read_rows(path, encoding, COLUMNS, ["pid"], skipped := Skipped())
+    rows = read_rows(path, encoding, COLUMNS, ["pid", "speakeroldname", "speakerposition"], skipped := Skipped())
     yield bad_rows(skipped)
-    for key, dated, party, name, text, person in rows:
-        if not party:
+    for key, dated, party, name, text, person, title, position in rows:
+        if any(map(is_chair, (title, position, name))):
+            yield FROM_THE_CHAIR
+            continue
+        if not party or position == "stagedirection":
             yield Skip("rows without a party, such as headings and interjections")
             continue
         if not key:
             raise StreamadjError(f"{path}: a speech of {dated} has no basepk")
         day = days(dated, path)[0]
+        text, clerks = spoken(text.splitlines())
+        yield clerks
         yield Message(key, midnight(day), day, person or name or None, NAMES.get(fold(party), party), text)

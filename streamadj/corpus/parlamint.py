@@ -12,19 +12,20 @@ from streamadj.corpus.corpus import Corpus, Message, Skip, midnight
 from streamadj.corpus.files import find_files
 from streamadj.corpus.governments import Governments
 from streamadj.corpus.markup import read_xml, required, words_of
+from streamadj.corpus.procedure import FROM_THE_CHAIR
 from streamadj.corpus.spans import Span, days, party_on
 from streamadj.errors import StreamadjError
 
 LISTS = ("*listPerson*.xml", "*listOrg*.xml")
 COMMENTS = {"note", "gap", "kinesic", "vocal", "incident"}
 """What the transcribers added."""
-KINDS = ("politicalParty", "parliamentaryGroup")
-"""Of someone who is in both at once, the party is the label."""
+KINDS = ("parliamentaryGroup", "politicalParty")
+"""Of someone who is in both at once, the group is the label, as in ParlaMint's own tables."""
 _PREFIX = re.compile(r"(?:(party|politicalParty)|group|parliamentaryGroup)\.")
 
 
 def load(paths: Sequence[Path], people: Sequence[Path]) -> Corpus:
-    files, lists = find_files(paths, "*.xml", people, LISTS)
+    files, lists = find_files(paths, ["*.xml"], people, LISTS)
     speakers = Speakers(lists)
     return Corpus(files, partial(_speeches, speakers), speakers.governments())
 
@@ -41,6 +42,12 @@ class Speakers:
             [_span(org, relation, path) for org in relation.get("mutual", "").split()]
             for path, root in roots.items()
             for relation in root.iterfind(".//relation[@name='coalition']")
+        ]
+        self._opposition = [
+            _span(org, relation, path)
+            for path, root in roots.items()
+            for relation in root.iterfind(".//relation[@name='opposition']")
+            for org in (relation.get("active") or relation.get("mutual", "")).split()
         ]
         for path, root in roots.items():
             ties = [
@@ -63,6 +70,7 @@ class Speakers:
         """A party governs while it, or another party of its coalition, has a minister.
 
         Coalitions count alone only for want of ministers, as their dates can be wrong: Spain's miss June 2018.
+        On a day with neither, the parties govern that are not listed as the opposition.
         """
         in_cabinet = {
             member.during(office)
@@ -77,7 +85,7 @@ class Speakers:
             if any(partner.party == held.party for partner in coalition)
             for partner in coalition
         }
-        return Governments(in_cabinet | partners or chain.from_iterable(self._coalitions))
+        return Governments(in_cabinet | partners or chain.from_iterable(self._coalitions), self._opposition)
 
 
 def _span(org: str, dated: Element, path: Path) -> Span:
@@ -104,15 +112,15 @@ def _speeches(speakers: Speakers, path: Path) -> Iterator[Message | Skip]:
     day = days(dated.get("from") or required(dated, "when", path), path)[0]
     for speech in root.iter("u"):
         who = speech.get("who", "").removeprefix("#")
-        party = next(filter(None, (party_on(day, members.get(who, ())) for members in speakers.parties.values())), None)
+        group, party = (party_on(day, speakers.parties[kind].get(who, ())) for kind in KINDS)
         if "#chair" in speech.get("ana", "").split():
-            yield Skip("speeches from the chair")
+            yield FROM_THE_CHAIR
         elif not who:
             yield Skip("speeches without a known speaker")
-        elif party is None:
+        elif (label := group or party) is None:
             yield Skip("speeches by someone who has no party in the lists", who)
         else:
-            yield Message(required(speech, "xml:id", path), midnight(day), day, who, party, _spoken(speech))
+            yield Message(required(speech, "xml:id", path), midnight(day), day, who, label, _spoken(speech), {}, party)
 
 
 def _spoken(speech: Element) -> str:

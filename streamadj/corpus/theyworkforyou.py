@@ -5,24 +5,27 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from functools import partial
 from pathlib import Path
+from xml.etree.ElementTree import Element
 from zoneinfo import ZoneInfo
 
 from streamadj.corpus.corpus import Corpus, Message, Skip, midnight
 from streamadj.corpus.files import find_files
 from streamadj.corpus.governments import UNITED_KINGDOM
 from streamadj.corpus.markup import read_xml, required, words_of
+from streamadj.corpus.procedure import FROM_THE_CHAIR, is_chair, spoken
 from streamadj.corpus.spans import days
-from streamadj.corpus.westminster import Members
+from streamadj.corpus.westminster import FIRST_PARTIES, Members, is_deputy_speaker
 from streamadj.errors import StreamadjError
 
 LISTS = ("people*.json", "peers-ucl*.xml", "all-members*.xml")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _CLOCK = re.compile(r"0?([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?")  # The Lords' files have times like 011:07:00.
+_CALL_TO_ORDER = re.compile(r"Order(?:, order)?[.!]")
 DAWN, EVENING = time(7), time(18)
 
 
 def load(paths: Sequence[Path], people: Sequence[Path]) -> Corpus:
-    files, lists = find_files(paths, "*.xml", people, LISTS)
+    files, lists = find_files(paths, ["*.xml"], people, LISTS)
     return Corpus(files, partial(_speeches, Members(lists)), UNITED_KINGDOM)
 
 
@@ -47,12 +50,31 @@ def _speeches(members: Members, path: Path) -> Iterator[Message | Skip]:
             yield Skip("speeches that a later version replaces")
         elif speaker == "unknown":
             yield Skip("speeches without a known speaker")
+        elif _is_from_the_chair(speech, party, day):
+            yield FROM_THE_CHAIR
+        elif party is None and day < FIRST_PARTIES and members.knows(speaker):
+            yield Skip("speeches from before May 1997, for which people.json gives the member no party", speaker)
         elif party is None:
             yield Skip("speeches by someone who has no party in the lists", speaker)
         else:
-            # Paragraphs in italics are the clerks' words, such as "Motion agreed."
-            spoken = (words_of(p) for p in speech.findall("p") if "italic" not in p.get("class", ""))
-            yield Message(key, when, day, author, party, "\n".join(filter(None, spoken)))
+            text, clerks = spoken(filter(None, (words_of(p) for p in speech.findall("p") if not _is_italic(p))))
+            yield clerks
+            yield Message(key, when, day, author, party, text)
+
+
+def _is_from_the_chair(speech: Element, party: str | None, day: date) -> bool:
+    """The files give most who preside under their own name and party, so several signs are needed."""
+    name = speech.get("speakername", "")
+    return (
+        any(map(is_chair, (name, speech.get("speakeroffice", ""), party or "")))
+        or is_deputy_speaker(name, day)
+        or bool(_CALL_TO_ORDER.match(words_of(speech)))
+    )
+
+
+def _is_italic(paragraph: Element) -> bool:
+    """Paragraphs in italics are the clerks' words, such as "Motion agreed"."""
+    return "italic" in paragraph.get("class", "")
 
 
 class SittingClock:

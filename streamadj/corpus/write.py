@@ -6,13 +6,14 @@ from datetime import date
 from hashlib import blake2b
 from itertools import islice, pairwise
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from streamadj.atomic import replacing
 from streamadj.corpus.corpus import Corpus, Message, Skip, Tally
 from streamadj.corpus.spans import fold
 from streamadj.errors import StreamadjError
@@ -46,7 +47,7 @@ class Filter:
     def objection(self, message: Message) -> Skip | None:
         if not self.since <= message.day <= self.until:
             return Skip("messages outside the dates asked for")
-        if self.parties and fold(message.party) not in self.parties:
+        if self.parties and self.parties.isdisjoint(map(fold, message.parties)):
             return Skip("messages of other parties", message.party)
         if not message.text.strip():
             return Skip("messages without text")
@@ -63,7 +64,7 @@ def write_corpus(corpus: Corpus, files: Iterable[Path], wanted: Filter, out: Pat
     tally = Tally()
     columns = pa.schema([*COLUMNS, *corpus.extra])
     out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".corpus-", dir=out.parent) as scratch, TemporaryFile(dir=scratch) as texts:
+    with replacing(out) as draft, TemporaryFile(dir=out.parent) as texts:
         rows = (_row(message, corpus, texts) for message in _messages(corpus, files, wanted, tally))
         schema = pa.schema([*columns, *PLACE])
         batches = (pa.RecordBatch.from_pylist(some, schema) for some in iter(lambda: list(islice(rows, BATCH)), []))
@@ -73,9 +74,7 @@ def write_corpus(corpus: Corpus, files: Iterable[Path], wanted: Filter, out: Pat
             table = _first_of(table, ["author", "digest"], "texts that their author had posted before", tally)
         if not len(table):
             raise StreamadjError("; ".join(["there are no messages to write", *tally.omissions()]))
-        whole = Path(scratch, out.name)
-        _write(table, columns, texts, whole)
-        whole.replace(out)
+        _write(table, columns, texts, draft)
     tally.parties.update({count["values"]: count["counts"] for count in table["party"].value_counts().to_pylist()})
     tally.ungoverned = table["governing"].null_count
     return tally
@@ -99,7 +98,7 @@ def _row(message: Message, corpus: Corpus, texts: IO[bytes]) -> dict[str, Any]:
         "time": message.time,
         "author": message.author,
         "party": message.party,
-        "governing": corpus.governments.governing(message.party, message.day),
+        "governing": corpus.governments.governing(message.parties, message.day),
         **message.extra,
         "start": texts.tell(),
         "size": texts.write(text),

@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -108,9 +109,9 @@ def test_a_later_edition_of_the_lists_wins_and_an_earlier_one_fills_in(folder, c
     ("key", "time", "cause"),
     [
         ("8.50379E+17", "2014-01-01 00:00:00", "spreadsheet may have rounded"),
-        ("1", "soon", "created_at 'soon'"),
-        ("1", "", "created_at ''"),
-        ("1", "01/02/2014 10:00", "created_at '01/02/2014 10:00' is ambiguous"),
+        ("1", "soon", "the time 'soon'"),
+        ("1", "", "the time ''"),
+        ("1", "01/02/2014 10:00", "the time '01/02/2014 10:00' is ambiguous"),
     ],
 )
 def test_a_damaged_tweet_is_named(folder, crawl, refusal, key, time, cause):
@@ -130,3 +131,27 @@ def test_missing_lists_are_asked_for(folder, crawl, refusal):
     (folder / "legislators-current.yaml").unlink()
     assert "both needed" in refusal("congress", folder)
     assert "--people" in refusal("congress", folder / "RepAlpha_tweets.csv")
+
+
+def test_the_daily_archive_continues_the_crawl(folder, crawl, convert):
+    crawl("RepAlpha", (1, "2017-03-01 12:00:00", "before"))
+    users = [
+        {"type": "member", "id": {"bioguide": "A1"}, "party": "D", "accounts": [{"screen_name": "Alpha4US"}]},
+        {"type": "member", "party": "D", "chamber": "house", "accounts": [{"screen_name": "x", "prev_names": ["New"]}]},
+        {"type": "caucus", "party": "R", "accounts": [{"screen_name": "Caucus"}]},
+    ]
+    (folder / "historical-users-filtered.json").write_text(json.dumps(users))
+    said = [("Alpha4US", "Medicare QT @other their words"), ("new", "hello"), ("Caucus", "a"), ("new", "RT @other b")]
+    tweets = [
+        {"id": str(10**18 + i), "screen_name": name, "time": "2017-06-24T21:30:00-04:00", "text": text}
+        for i, (name, text) in enumerate(said)
+    ]
+    (folder / "2017-06-24.json").write_text(json.dumps(tweets))
+    (folder / "2017-06-25.json").write_text("[]")
+    outcome = convert("congress", folder)
+    assert outcome.columns("id", "party", "chamber", "healthcare", "text") == [
+        ("1", "R", "senate", False, "before"),
+        ("1000000000000000000", "R", "senate", True, "Medicare"),
+        ("1000000000000000001", "D", "house", False, "hello"),
+    ]
+    assert outcome.rows[1]["time"] == datetime(2017, 6, 25, 1, 30, tzinfo=UTC)

@@ -31,10 +31,10 @@ def test_a_party_governs_while_it_has_a_minister(folder, sitting, convert):
     for day in ("2018-05-30", "2018-06-20"):
         sitting(day, *((f'who="#{who}"', "<seg>sí</seg>") for who in ("Añil", "Grana", "Mudo")))
     assert convert("parlamint", folder).columns("author", "party", "governing") == [
-        ("Añil", "Azul", True),
+        ("Añil", "Frío", True),
         ("Grana", "Rojo", False),
         ("Mudo", "Verde", False),
-        ("Añil", "Azul", False),
+        ("Añil", "Frío", False),
         ("Grana", "Rojo", True),
         ("Mudo", "Rojo", True),
     ]
@@ -84,3 +84,16 @@ def test_a_day_without_ministers_is_unknown_not_opposition(folder, sitting, conv
 def test_a_sitting_needs_a_date(folder, sitting, refusal):
     (folder / "day.xml").write_text(f"<TEI {TEI}/>")
     assert "day.xml: the sitting has no <date>" in refusal("parlamint", folder)
+
+
+def test_the_opposition_settles_a_day_without_ministers_or_coalition(folder, sitting, convert):
+    for day in ("2007-01-01", "2009-01-01"):
+        sitting(day, *((f'who="#{who}"', "<seg>sí</seg>") for who in ("Añil", "Grana")))
+    relation = '<relation name="opposition" active="#party.Azul" passive="#GOV" from="2008" to="2010"/>'
+    (folder / "ParlaMint-XX-listOrg.xml").write_text(f"<listOrg><listRelation>{relation}</listRelation></listOrg>")
+    assert [row["governing"] for row in convert("parlamint", folder).rows] == [None, None, False, True]
+
+
+def test_a_members_own_party_still_serves_to_choose_them(folder, sitting, convert):
+    sitting("2018-05-30", *((f'who="#{who}"', "<seg>sí</seg>") for who in ("Añil", "Grana")))
+    assert convert("parlamint", folder, "--party", "Azul").columns("author", "party") == [("Añil", "Frío")]

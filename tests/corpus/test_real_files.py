@@ -28,3 +28,10 @@ def test_spain_changes_government_in_june_2018(data, convert):
     rows = convert("parlamint", data / "native/parlamint").rows
     governing = {(row["time"].month, row["party"]) for row in rows if row["governing"]}
     assert governing == {(5, "PP"), (6, "PSOE"), (6, "PSCPSOE")}
+
+
+def test_the_canadian_chair_is_no_party_speaker(data, convert):
+    outcome = convert("lipad", data / "native/lipad")
+    assert "left out 62 speeches from the chair" in outcome.output
+    assert not [row["text"] for row in outcome.rows if row["text"].startswith(("The hon. member for", "Order"))]
+    assert {row["party"] for row in outcome.rows if row["governing"]} == {"Liberal"}

@@ -54,7 +54,25 @@ def test_old_and_new_ids_lead_to_one_person_and_the_party_of_the_day(folder, sit
     sitting("2016-03-01a", ('person_id="person/1"', "d"), ('speakerid="member/1"', "e"), ('person_id="person/5"', "f"))
     outcome = convert("theyworkforyou", folder)
     assert outcome.columns("author", "party") == 3 * [("person/1", "Conservative")] + 2 * [("person/1", "Labour")]
-    assert "2 speeches by someone who has no party" in outcome.output
+    assert "1 speeches by someone who has no party" in outcome.output
+    assert "1 speeches from before May 1997" in outcome.output
+
+
+def test_the_chair_and_the_clerks_are_left_out(folder, sitting, convert):
+    (folder / "all-members.xml").write_text('<publicwhip><member id="member/5" party="SPK"/></publicwhip>')
+    for day in ("2009-01-12a", "2012-01-10a"):
+        sitting(day, ('speakerid="member/4" speakername="Lindsay Hoyle"', f"as of {day[:4]}"))
+    sitting(
+        "2013-01-10a",
+        ('speakerid="member/5"', "I call the minister."),
+        ('speakerid="member/4" speakeroffice="The Temporary Chair"', "With this we take new clause 2."),
+        ('speakerid="member/4"', "Order. Be brief."),
+        ('speakerid="member/4"', "<p>Order books are full.</p><p>Question put and agreed to.</p>"),
+    )
+    outcome = convert("theyworkforyou", folder)
+    assert outcome.columns("text") == [("as of 2009",), ("Order books are full.",)]
+    assert "4 speeches from the chair" in outcome.output
+    assert "1 clerks' lines within speeches" in outcome.output
 
 
 def test_only_what_was_said_is_text(folder, sitting, convert):
