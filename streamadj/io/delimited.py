@@ -117,8 +117,9 @@ class _Table:
         bad = {}
         while lines.number < last and len(rows) < BLOCK_ROWS:
             place = lines.number + 1
-            self.syntax.refuse_escapes(lines, self.width)
-            row = self.syntax.row(lines)
+            first, row = lines.peek(), self.syntax.row(lines)
+            if self.syntax.needs_escapes(first, row, self.width):  # Other rows may then be misread without a sign.
+                raise StreamadjError(f"line {place} has backslash escapes, as Spark and MySQL write; give --escapes")
             if not isinstance(row, str):
                 row = list(map(str.strip, row))
                 if not any(row) or (self.width > 1 and row[: self.width] == self.names[: self.width]):

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from streamadj.errors import StreamadjError
 from streamadj.io.lines import STRAY_QUOTE, Lines
 from streamadj.limits import MAX_RECORD_BYTES
 from streamadj.records.parse import TOO_LARGE
@@ -72,23 +71,19 @@ class Syntax(NamedTuple):
         lines.put_back([piece for line in more for piece in line.split("\n")])
         return TOO_LARGE if size > MAX_RECORD_BYTES else STRAY_QUOTE
 
-    def refuse_escapes(self, lines: Lines, width: int) -> None:
-        """Stop at a row that makes sense only with backslash escapes, since others may be misread without a sign."""
-        if self.escapes or not any(f"\\{character}" in lines.peek() for character in f'"{self.separator}'):
-            return
-        if not self._fits(lines.peek(), width) and self._replace(escapes=True)._fits(lines.peek(), width):
-            raise StreamadjError(
-                f"line {lines.number + 1} has backslash escapes, as Spark and MySQL write them; give --escapes"
-            )
-
-    def _fits(self, line: str, width: int) -> bool:
-        """Whether the line is a row, or its start up to a quoted line break."""
-        if len(line) > MAX_RECORD_BYTES:
+    def needs_escapes(self, line: str, row: list[str] | str, width: int) -> bool:
+        """Whether the row that was read from this line is wrong, and would be right with backslash escapes."""
+        signs = line.count('\\"') + line.count(f"\\{self.separator}")
+        if self.escapes or not signs or len(line) > MAX_RECORD_BYTES:
             return False
-        fields = self.fields(line)
-        if _is_closed(fields):
-            return len(fields) >= width and not any(fields[width:]) and self.is_well_formed(f"{line}\n".encode())
-        return len(fields) <= width and self.is_well_formed(f'{line}"\n'.encode())
+        whole = not isinstance(row, str) and len(row) >= width and not any(row[width:])
+        if whole and (not _is_closed(self.fields(line)) or self.is_well_formed(f"{line}\n".encode())):
+            return False
+        escaped = self._replace(escapes=True)
+        if _is_closed(fields := escaped.fields(line)):
+            return len(fields) == width and escaped.is_well_formed(f"{line}\n".encode())
+        # The field would go on in the next line. One sign is not enough for that: a Windows path may end in \".
+        return signs > 1 and len(fields) <= width and escaped.is_well_formed(f'{line}"\n'.encode())
 
     def _line(self, lines: Lines) -> str | None:
         """The next line, with those that escaped line breaks join to it."""

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from streamadj.errors import StreamadjError
 from streamadj.records.times import format_duration, parse_duration
 from streamadj.records.timestamps import NO_TIME, parse_times
+from streamadj.records.zones import parse_zone
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -107,3 +108,37 @@ def test_durations(text, seconds):
 def test_unclear_durations_are_refused(text):
     with pytest.raises(StreamadjError, match="number and a unit"):
         parse_duration(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "zones", "expected"),
+    [
+        ("2024-04-09 10:00", ["America/Los_Angeles"], "04-09 17:00"),
+        ("9 Jan 2024 10:00 AM", ["america/los angeles"], "01-09 18:00"),
+        ("2024-04-09", ["+05:30"], "04-08 18:30"),
+        ("Tue Apr 09 10:00:00 PDT 2024", ["America/Los_Angeles"], "04-09 17:00"),
+        ("2024-11-03 01:30 PST", ["America/Los_Angeles"], "11-03 09:30"),
+        ("2024-07-01 10:00 PST", ["America/Los_Angeles"], "07-01 18:00"),
+        ("2024-04-09 10:00 CEST", ["America/Los_Angeles", "Europe/Paris"], "04-09 08:00"),
+        ("2024-04-09 10:00 SGT", ["UTC+8"], "04-09 02:00"),
+        ("2024-04-09 10:00 UTC", ["Europe/Paris"], "04-09 10:00"),
+        ("2024-04-09T10:00-04:00", ["Europe/Paris"], "04-09 14:00"),
+        ("Tue Apr 09 2024 10:00:00 GMT+0200 (Central European Summer Time)", [], "04-09 08:00"),
+        ("1712656800", ["Europe/Paris"], "04-09 10:00"),
+    ],
+)
+def test_zones(text, zones, expected):
+    for company in ([], ["nonsense"]):
+        micros = parse_times(pa.array([text, *company]), zones=list(map(parse_zone, zones))).micros
+        assert f"{EPOCH + timedelta(microseconds=int(micros[0])):%m-%d %H:%M}" == expected
+
+
+@pytest.mark.parametrize("zones", [[], ["Europe/Paris"]])
+def test_letters_of_an_unnamed_zone_are_not_guessed(zones):
+    times = parse_times(pa.array(["2024-04-09 10:00 PDT"]), zones=list(map(parse_zone, zones)))
+    assert times.unknown_zone.tolist() == times.unreadable.tolist() == [True]
+
+
+def test_only_a_timestamp_without_a_zone_takes_the_given_one():
+    times = [parse_times(pa.array([0], pa.timestamp("s", tz)), zones=[parse_zone("+1")]) for tz in (None, "Asia/Tokyo")]
+    assert [time.micros[0] for time in times] == [-3600 * 10**6, 0]
