@@ -36,9 +36,13 @@ class Lead(NamedTuple):
     earlier: Stretch
     later: Stretch
 
+    @property
+    def swing(self) -> float:
+        return abs(self.later.r - self.earlier.r)
+
 
 def find_leads(labelled: Labelled, texts: Iterable[pa.Array], size: int) -> list[Lead]:
-    """The clearest first. `texts` are those of all messages in order, and `size` the bytes of them all."""
+    """The largest swing first. `texts` are those of all messages in order, and `size` the bytes of them all."""
     spans, classes = periods(len(labelled)), labelled.classes.spellings
     if len(spans) < 2:
         return []
@@ -54,15 +58,15 @@ def find_leads(labelled: Labelled, texts: Iterable[pa.Array], size: int) -> list
         return np.bincount(period[chosen], minlength=len(spans))[:, None], having
 
     n, having = by_period(np.ones(len(rows), bool))
-    found: dict[str, tuple[float, Lead]] = {}
+    found: dict[str, Lead] = {}
     for code, label in enumerate(classes[:1] if len(classes) == 2 else classes):
         own, both = by_period(y == code)
         r = np.where(having * np.minimum(own, n - own) >= FEW * n, np.nan_to_num(correlation(n, own, having, both)), 0)
-        for at, clarity, ends in _reversals(r * np.sqrt(n)):
+        for at, ends in _reversals(r * np.sqrt(n)):
             stretches = [Stretch(slice(spans[a].start, spans[b - 1].stop), float(r[a:b, at].mean())) for a, b in ends]
-            if clarity > found.get(words[at], (0,))[0]:
-                found[words[at]] = clarity, Lead(words[at], label, *stretches)
-    return [lead for _, lead in sorted(found.values(), key=lambda scored: -scored[0])[:LISTED]]
+            lead = Lead(words[at], label, *stretches)
+            found[lead.word] = max(found.get(lead.word, lead), lead, key=lambda own: own.swing)
+    return sorted(found.values(), key=lambda lead: -lead.swing)[:LISTED]
 
 
 def _taken(texts: Iterable[pa.Array], positions: Array) -> Iterator[pa.Array]:
@@ -97,8 +101,8 @@ def _bags(texts: pa.Array) -> tuple[Array, Array, list[str]]:
     return pairs // WORDS, pairs % WORDS, tokens.dictionary.take(frequent).to_pylist()
 
 
-def _reversals(scores: Array) -> Iterator[tuple[int, float, list[tuple[int, int]]]]:
-    """Each word with a clearly positive and a clearly negative run of periods: the lesser clarity, and both runs.
+def _reversals(scores: Array) -> Iterator[tuple[int, list[tuple[int, int]]]]:
+    """Each word with a clearly positive and a clearly negative run of periods, and those two in order.
 
     `scores` are by period and word, and standard normal where there is no tie and messages are independent. They are
     not, so a word's noise is taken from how its scores differ from period to period. A step hardly adds to that.
@@ -108,4 +112,4 @@ def _reversals(scores: Array) -> Iterator[tuple[int, float, list[tuple[int, int]
     clarity = np.array([scores[a:b].sum(axis=0) / np.sqrt(b - a) for a, b in runs]) / noise
     lesser = np.minimum(clarity.max(axis=0), -clarity.min(axis=0))
     for at in np.flatnonzero(lesser >= DEVIATIONS).tolist():
-        yield at, float(lesser[at]), sorted([runs[clarity[:, at].argmax()], runs[clarity[:, at].argmin()]])
+        yield at, sorted([runs[clarity[:, at].argmax()], runs[clarity[:, at].argmin()]])

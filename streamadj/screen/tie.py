@@ -12,8 +12,8 @@ PERIODS, SHORTEST = 20, 150
 """The labelled messages are cut into this many equal periods, or fewer if those would be shorter than that."""
 FEW = 5
 """A period has no r for a class or a value unless this many messages have it, and this many do not."""
-BLOCKS = 4
-"""In a period, or more if the periods are few."""
+BLOCK, FEWEST_BLOCKS, MOST_BLOCKS = 100, 4, 12
+"""A period has blocks of about this many messages, which should be longer than a burst, within these bounds."""
 DEALS = 99
 """A tie moves if it varies more than in every deal, as one steady tie in a hundred does."""
 
@@ -88,7 +88,8 @@ def measure_tie(labelled: Labelled, name: str) -> Tie:
 def _blocks(labelled: Labelled, name: str) -> Array:
     """Counts of messages by period, block within it, class and value."""
     spans, y, z = periods(len(labelled)), labelled.y, labelled.z[name]
-    each = max(BLOCKS, BLOCKS * PERIODS // 2 // len(spans))
+    # Two or three periods need many blocks, or there would be too few ways to deal them.
+    each = MOST_BLOCKS if len(spans) < 4 else int(np.clip(spans[0].stop // BLOCK, FEWEST_BLOCKS, MOST_BLOCKS))
     block = np.concatenate([at * each + np.arange(len(y[own])) * each // len(y[own]) for at, own in enumerate(spans)])
     shape = len(spans) * each, len(labelled.classes.spellings), len(labelled.values[name].spellings)
     cells = np.ravel_multi_index((block[z >= 0], y[z >= 0], z[z >= 0]), shape)

@@ -59,7 +59,7 @@ def test_only_the_confounder_is_advised_and_each_decoy_has_its_reason(speeches, 
     expected = {
         "coin": "no more than chance",
         "long": "no more than chance",
-        "unseen": "the text hardly shows it",
+        "unseen": "moves, but",
         "echo": "adds nothing to governing",
         "code": "gone with one class",
         "author": "gone with one class",
@@ -68,7 +68,8 @@ def test_only_the_confounder_is_advised_and_each_decoy_has_its_reason(speeches, 
         "tags": "no value",
         "notes": "no value",
     }
-    assert {name: expected[name] in reason for name, reason in reasons.items()} == dict.fromkeys(expected, True)
+    assert set(reasons) == set(expected)
+    assert {name: reason for name, reason in reasons.items() if expected[name] not in reason} == {}
     assert (found["messages"], found["skipped"]["rows"]) == (5000, 0)
     assert {lead["word"] for lead in found["reversed_words"]} <= set(" ".join(_SIDE_WORDS.values()).split())
 
