@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from streamadj.report.downloads import Data
@@ -16,7 +18,8 @@ from streamadj.report.page import Chart
 
 INK, SOFT, AXIS, LINE = "#1b2430", "#5a6675", "#b8c0ca", "#e2e6eb"
 BLUE, ORANGE, GREEN, PURPLE, GOLD, PINK = "#1668c7", "#d9662b", "#1a9a78", "#7d56c2", "#c29a12", "#cc5c99"
-WIDTH = 10.0
+WIDTH, NARROW = 10.0, 4.2
+"""Inches: of a chart, and of its copy for small screens."""
 
 _STYLE: Any = {
     "svg.fonttype": "none",  # The browser draws the text, so that every script shows.
@@ -59,11 +62,36 @@ class Canvas:
 
     def chart(self, description: str, data: Data) -> Chart:
         """The finished drawing. `data` is what it plots, which the page offers as CSV."""
+        wide = self._svg()
+        self._narrow()
+        return Chart(wide, description, data, self._svg(), NARROW / self.figure.get_figheight())
+
+    def _svg(self) -> str:
         file = io.StringIO()
         self.figure.savefig(file, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
         svg = file.getvalue()
         # Without Matplotlib's font the text takes the page's.
-        return Chart(re.sub(r"font-family: 'DejaVu Sans'[^;\"]*;?", "", svg[svg.index("<svg") :]), description, data)
+        return re.sub(r"font-family: 'DejaVu Sans'[^;\"]*;?", "", svg[svg.index("<svg") :])
+
+    def _narrow(self) -> None:
+        """Lay the drawing out again for a phone: the panels under each other, and the legend in two columns."""
+        figure, height = self.figure, self.figure.get_figheight() * (0.85 if len(self.panels) > 1 else 1)
+        figure.set_layout_engine("constrained")
+        grid = figure.add_gridspec(len(self.panels), 1)
+        for row, axes in enumerate(self.panels):
+            axes.set_subplotspec(grid[row])
+            axes.tick_params(labelleft=True)
+            axes.set_title(textwrap.fill(axes.get_title("left"), 36))
+            if isinstance(axes.xaxis.get_major_locator(), AutoDateLocator):
+                axes.xaxis.set_major_locator(dates := AutoDateLocator(minticks=3, maxticks=6))  # type: ignore[no-untyped-call]
+                axes.xaxis.set_major_formatter(ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
+        height *= len(self.panels)
+        for legend in list(figure.legends):
+            names = [shorten(text.get_text(), 24) for text in legend.get_texts()]
+            legend.remove()
+            figure.legend(list(filter(None, legend.legend_handles)), names, loc="outside lower center", ncols=2)
+            height += 0.2 * (len(names) // 2)
+        figure.set_size_inches(NARROW, height)
 
 
 @contextmanager

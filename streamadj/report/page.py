@@ -20,6 +20,9 @@ class Chart(NamedTuple):
     svg: str
     description: str
     data: Data
+    narrow_svg: str
+    """The same for a small screen."""
+    narrow_aspect: float
 
 
 class Value(NamedTuple):

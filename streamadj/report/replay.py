@@ -6,12 +6,13 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from streamadj.records.times import format_duration
 from streamadj.report.findings import findings, when
 from streamadj.report.page import Page, Section, Table, Tile, Value, percent, signed
 from streamadj.report.recorder import Recorder
 from streamadj.report.shift_tables import accuracy_section, words_section
 from streamadj.report.timeline import Timeline
-from streamadj.settings import Settings
+from streamadj.settings import DURATIONS, Settings
 from streamadj.status import Confounder, Event, Status
 
 _ROWS = 24
@@ -115,7 +116,11 @@ def _describe(event: Event) -> tuple[str, str]:
 def changed_settings(settings: Settings) -> str:
     defaults = msgspec.structs.asdict(Settings())
     given = {name: value for name, value in msgspec.structs.asdict(settings).items() if value != defaults[name]}
-    return f"{msgspec.json.encode(given).decode()}, and otherwise the defaults" if given else "The defaults"
+    listed = "; ".join(
+        f"{name} = {format_duration(value) if name in DURATIONS else msgspec.json.encode(value).decode()}"
+        for name, value in given.items()
+    )
+    return f"{listed}; otherwise the defaults" if given else "The defaults"
 
 
 def _facts(status: Status, settings: Settings) -> dict[str, str]:

@@ -72,7 +72,7 @@ def words_section(words: Words) -> Iterator[Section]:
         "in moving the predictions. A weight is the log-odds that the word adds for the class named, with both models "
         "on one scale. The command “streamadj explain” shows the weights of any text."
     )
-    columns = ["Word", "Adjustment moves it", "Plain: speaks for", "Adjusted: speaks for", "Share of the move"]
+    columns = ["Word", "Adjustment moves it toward", "Plain: speaks for", "Adjusted: speaks for", "Share of the move"]
     data = [change._asdict() for change in words.changes]
     yield Section(heading, text, [Table(columns, [*map(_word_row, words.changes[:_WORDS])], names=4, data=data)])
 
@@ -82,5 +82,5 @@ def _word_row(change: Change) -> list[str | Value]:
         name = "neither" if round(weight, 2) == 0 else change.toward if weight > 0 else change.away
         return Value(name, f"by {abs(weight):.2f}")
 
-    direction = f"from {change.away} toward {change.toward}"
+    direction = Value(change.toward, f"from {change.away}")
     return [change.word, direction, reading(change.plain), reading(change.adjusted), percent(change.share)]

@@ -64,7 +64,7 @@ def _overview(found: Screening) -> Iterator[Section]:
 
 def _column(found: Screening, trial: Trial) -> Section:
     blocks: list[Chart | Table] = [_chart(found.labelled, trial)] if trial.tie.r_of else []
-    if shift := max(trial.outcome.shifts, key=lambda shift: shift.weight, default=None):
+    if trial.gains.pay and (shift := max(trial.outcome.shifts, key=lambda shift: shift.weight, default=None)):
         blocks.append(shift_table(trial.outcome, shift, found.settings.strategy))
     return Section(f"{trial.name}: {trial.verdict}", trial.reason, blocks)
 

@@ -1,3 +1,4 @@
+import csv
 import json
 import math
 
@@ -43,6 +44,10 @@ def test_the_replay_report_shows_its_finding_and_charts(replay, show, tmp_path):
     for width in (1280, 360):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate(
+            "[...document.querySelectorAll('figure, .scroll')].every(e => e.scrollWidth <= e.clientWidth)"
+        )
+        assert accuracy.bounding_box()["height"] > 200
 
 
 def test_markup_in_the_data_stays_text(replay, show, tmp_path):
@@ -78,3 +83,18 @@ def test_a_figure_is_saved_as_svg_and_its_data_as_csv(show, tmp_path):
     name, text = saved(page, page.get_by_text("Save as SVG"))
     (tmp_path / name).write_text(text, encoding="utf-8")
     assert show(tmp_path / name).get_by_text("東京").is_visible()
+
+
+def test_the_screen_report_gives_its_advice_and_fits_a_phone(show, tmp_path):
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, with_markup(generate(4000)))))
+    flags = ["--label", "party", "--label-delay", "14d", "--table-mb", "1", "--report", str(tmp_path / "screen.html")]
+    assert CliRunner().invoke(main, ["screen", str(tmp_path / "a.jsonl"), *flags]).exit_code == 0
+    page = show(tmp_path / "screen.html")
+
+    assert page.locator(".findings p").first.inner_text() == "Adjust for governing."
+    assert page.locator("img, script").count() == 0
+    assert f"{MARKUP}z: ignore" in page.locator("h2").all_inner_texts()
+    _, text = saved(page, page.get_by_text("Data as CSV").first)
+    assert next(csv.DictReader(text.splitlines()))["verdict"] == "adjust"
+    page.set_viewport_size({"width": 400, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400

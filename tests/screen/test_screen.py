@@ -160,10 +160,12 @@ def test_refusals(speeches, write, flags, message):
 
 
 def test_on_the_lords_only_governing_is_advised(data, tmp_path):
-    speeches = pd.read_parquet(data / "lords.parquet").query("'2008' < time < '2012'")
+    speeches = pd.read_parquet(data / "lords.parquet")
     speeches.assign(weekday=speeches.time.dt.weekday, initial=speeches.author.str[-1]).to_parquet(
         tmp_path / "a.parquet"
     )
-    found = found_in(tmp_path / "a.parquet", "--label", "party", "--label-delay", "28d")
+    found = found_in(
+        tmp_path / "a.parquet", "--label", "party", "--label-delay", "28d", "--since", 2008, "--until", 2011
+    )
     assert [name for name, verdict in verdicts(found).items() if verdict == "adjust"] == ["governing"]
     assert found["reversed_words"][0]["word"] == "minister"
