@@ -19,13 +19,13 @@ Seconds = Annotated[float, Meta(ge=0, le=1000 * 366 * DAY)]
 """Of stream time."""
 
 
-def _about(description: str, **flag: Any) -> Meta:
-    """What a setting means, and how its flag differs from the usual one."""
-    return Meta(description=description, extra={"multiple": False, **flag})
+def _about(description: str, changeable: bool = False, **flag: Any) -> Meta:
+    """What a setting means, whether it can change on a stored model, and how its flag differs from the usual one."""
+    return Meta(description=description, extra={"changeable": changeable, "multiple": False, **flag})
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The engine's settings. They are stored with a model and cannot change afterwards.
+    """The engine's settings. They are stored with a model, and only those that do not shape it can change.
 
     Each field's description is also the help of its flag: ``a_b`` is ``--a-b``.
 
@@ -48,9 +48,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             multiple=True,
         ),
     ] = {}
-    strategy: Annotated[Strategy, _about("track follows p(y,z), backdoor ignores it, and plain does not adjust.")] = (
-        "track"
-    )
+    strategy: Annotated[
+        Strategy, _about("track follows p(y,z), backdoor ignores it, and plain does not adjust.", changeable=True)
+    ] = "track"
     v: Annotated[
         Literal["auto"] | Strength | dict[str, Strength],
         _about("The adjustment's strength, for all confounders or by name.", metavar="auto|N|NAME=N", multiple=True),
@@ -61,26 +61,39 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         _about("The values among which auto chooses v.", metavar="N,N,..."),
     ] = (1e0, 1e1, 1e2, 1e3)
     tradeoff: Annotated[
-        float, Meta(gt=0, le=1e9), _about("A smaller value makes auto favour robustness over mean F1.", flag="--lambda")
+        float,
+        Meta(gt=0, le=1e9),
+        _about("A smaller value makes auto favour robustness over mean F1.", changeable=True, flag="--lambda"),
     ] = 1.0
     pz: Annotated[Estimator, _about("How p(z) is estimated for several confounders.")] = "joint"
-    pz_memory: Annotated[int, Meta(ge=0, le=10**12), _about("Labels over which p(z) fades; 0 for never.")] = 0
+    pz_memory: Annotated[
+        int, Meta(ge=0, le=10**12), _about("Labels over which p(z) fades; 0 for never.", changeable=True)
+    ] = 0
     pairs: Annotated[bool, _about("Use pairs of neighbouring words as features.")] = True
     table_mb: Annotated[float, Meta(ge=0.125, le=65_536), _about("Memory for word weights.", metavar="MB")] = 256.0
-    horizon: Annotated[Seconds, _about("How long a message waits for its label.", metavar="DURATION")] = 90 * DAY
+    horizon: Annotated[
+        Seconds, _about("How long a message waits for its label.", changeable=True, metavar="DURATION")
+    ] = 90 * DAY
     waiting_mb: Annotated[
-        float, Meta(gt=0, le=65_536), _about("Memory for waiting messages; the oldest leave first.", metavar="MB")
+        float,
+        Meta(gt=0, le=65_536),
+        _about("Memory for waiting messages; the oldest leave first.", changeable=True, metavar="MB"),
     ] = 256.0
-    label_delay: Annotated[Seconds, _about("Hold back labels that come with their message.", metavar="DURATION")] = 0.0
+    label_delay: Annotated[
+        Seconds, _about("Hold back labels that come with their message.", changeable=True, metavar="DURATION")
+    ] = 0.0
     holdout_authors: Annotated[
         float, Meta(ge=0, lt=1), _about("Never learn from this share of authors; score them apart.", metavar="SHARE")
     ] = 0.0
     false_alarm_every: Annotated[
-        int, Meta(ge=1000, le=10**12), _about("Messages between false alarms, at the least.")
+        int, Meta(ge=1000, le=10**12), _about("Messages between false alarms, at the least.", changeable=True)
     ] = 500_000
-    window: Annotated[int, Meta(ge=1, le=10**12), _about("Messages between window events.")] = 500
+    window: Annotated[int, Meta(ge=1, le=10**12), _about("Messages between window events.", changeable=True)] = 500
     selection: Annotated[Population, _about("Weight labels to stand for all messages, or the unlabelled.")] = "off"
-    max_weight: Annotated[float, Meta(ge=1, le=1e6), _about("Clip those weights here.")] = 20.0
+    max_weight: Annotated[float, Meta(ge=1, le=1e6), _about("Clip those weights here.", changeable=True)] = 20.0
+    skip_repeats: Annotated[
+        bool, _about("Neither score nor learn a message whose id came before.", changeable=True)
+    ] = False
 
     def __post_init__(self) -> None:
         names = self.names
@@ -97,6 +110,33 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def names(self) -> tuple[str, ...]:
         """Every confounder: those of the records, then those of keywords."""
         return (*self.confounders, *self.keywords)
+
+    def conflicts(self, given: Mapping[str, Any]) -> list[str]:
+        """Those of the given settings that differ from these and cannot change, since they shape the model."""
+        wanted, fixed = self._with(given), [name for name in given if not DECLARED[name].extra["changeable"]]
+        if self.names and (self.strategy == "plain") != (wanted.strategy == "plain"):  # It has no adjusted heads.
+            fixed.append("strategy")
+        return [name for name in fixed if getattr(wanted, name) != getattr(self, name)]
+
+    def changed(self, given: Mapping[str, Any], name: str = "the model") -> Self:
+        """These settings of a stored model, which errors call by `name`, with the given values in place of its own.
+
+        >>> Settings().changed({"horizon": 3600}).horizon
+        3600.0
+        """
+        for field in self.conflicts(given):
+            stored = msgspec.json.encode(getattr(self, field)).decode()
+            raise StreamadjError(
+                f"the setting {field} differs from that stored in {name}, which is {stored}. "
+                "It shapes the model and cannot change: leave it out, or start a new model"
+            )
+        return self._with(given)
+
+    def _with(self, given: Mapping[str, Any]) -> Self:
+        """The order of the confounders is no difference."""
+        wanted = self.parse({**msgspec.to_builtins(self), **given})
+        same = sorted(wanted.confounders) == sorted(self.confounders)
+        return msgspec.structs.replace(wanted, confounders=self.confounders) if same else wanted
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:

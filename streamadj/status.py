@@ -23,7 +23,7 @@ class Counts(Struct, frozen=True):
     early_labels: int
     """Labels that came before their message, and were learned when it came."""
     repeated_labels: int
-    """Further labels of a message that has one: ignored."""
+    """Further labels of a message that has one, and the same one: ignored."""
     overdue_labels: int
     """Labels of a message that had expired or been evicted: ignored."""
     unmatched_labels: int
@@ -32,6 +32,14 @@ class Counts(Struct, frozen=True):
     """Labels that came while learning was paused: ignored."""
     retunes: int
     error_drifts: int
+    repeats: int = 0
+    """Messages that came again: their id was still waiting, or remembered."""
+    skipped_repeats: int = 0
+    """Messages that `skip_repeats` left without a prediction."""
+    corrections: int = 0
+    """Labels that differ from the one which their message had."""
+    unlearned_corrections: int = 0
+    """Those of them that came without the text, after it had left: ignored."""
 
 
 class Waiting(Struct, frozen=True):
@@ -39,7 +47,7 @@ class Waiting(Struct, frozen=True):
 
     messages: int
     held_labels: int
-    """Those of the messages whose label the label delay holds back."""
+    """Those of the messages whose label the label delay or a pause holds back."""
     labels: int
     """Labels whose message has not come."""
     bytes: int

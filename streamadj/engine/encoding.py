@@ -10,55 +10,58 @@ from numpy.typing import NDArray
 
 from streamadj.compiled import Integers, Many, entry, zeros
 from streamadj.engine.categories import TOO_MANY, Categories
-from streamadj.engine.loop.message import NO_TIME, NONE, Message
-from streamadj.errors import StreamadjError
+from streamadj.engine.loop.message import FIRST_TIME, LAST_TIME, NO_TIME, NONE, Message
 from streamadj.features.hashing import hash_bytes
 from streamadj.features.keywords import Keywords
 from streamadj.features.texts import Texts, text_at
 from streamadj.limits import MAX_CLASSES, MAX_VALUES
 from streamadj.records.batch import CONFOUNDER, TIME
-from streamadj.records.columns import Columns
-from streamadj.records.parse import parse_dicts
 from streamadj.settings import Settings
 
 HASHES = 2.0**63
-_FIELDS = ("id", "time", "text", "label", "author", "audited")
 
 
 class Encoded(NamedTuple):
     records: Many[Message]
     texts: Texts
     ids: pa.Array
+    has_id: NDArray[np.bool_]
     rows: Integers
     """Of the batch, those that were not rejected."""
     rejected: list[tuple[int, str]]
 
 
-def as_batch(records: pa.RecordBatch | pa.Table | Sequence[Mapping[str, Any]], settings: Settings) -> pa.RecordBatch:
-    if isinstance(records, pa.Table):
-        columns = [values.combine_chunks() for values in records.columns]
-        records = pa.RecordBatch.from_arrays(columns, records.schema.names)
-    if isinstance(records, pa.RecordBatch):
-        if unprefixed := set(settings.confounders) & set(records.schema.names) - set(_FIELDS):
-            raise StreamadjError(f"name the confounder's column {CONFOUNDER + min(unprefixed)!r}")
-        return records
-    parsed = parse_dicts(records, Columns(confounders=settings.confounders, audited="audited"))
-    if parsed.bad:
-        raise StreamadjError("record {}: {}".format(*parsed.bad[0]))
-    return parsed.batch
-
-
 def column(batch: pa.RecordBatch, name: str, kind: pa.DataType) -> pa.Array:
-    return batch[name].cast(kind) if name in batch.schema.names else pa.nulls(len(batch), kind)
+    if (index := batch.schema.get_field_index(name)) < 0:
+        return pa.nulls(len(batch), kind)
+    values = batch.column(index)
+    return values if values.type == kind else values.cast(kind, safe=kind != TIME)  # Nanoseconds are dropped.
 
 
 def valid(values: pa.Array) -> NDArray[np.bool_]:
+    if values.null_count in (0, len(values)):  # Asking Arrow would take longer than scoring a message.
+        return np.full(len(values), not values.null_count)
     return np.asarray(values.is_valid())
+
+
+def text_column(batch: pa.RecordBatch) -> pa.Array:
+    is_string = "text" in batch.schema.names and batch.schema.field("text").type == pa.string()
+    return column(batch, "text", pa.string() if is_string else pa.large_string())
 
 
 def numbered(ids: pa.Array, is_message: NDArray[np.bool_], before: int) -> pa.Array:
     """The ids, with its running number for a message that has none."""
-    return pc.coalesce(ids, pa.array(before + np.cumsum(is_message)).cast(pa.string())) if ids.null_count else ids
+    if not ids.null_count:
+        return ids
+    numbers = pa.array(before + np.cumsum(is_message)).cast(pa.string())
+    return numbers if ids.null_count == len(ids) else pc.coalesce(ids, numbers)
+
+
+def _microseconds(batch: pa.RecordBatch) -> Integers:
+    times = column(batch, "clock" if "clock" in batch.schema.names else "time", TIME).view(pa.int64())
+    if times.null_count == len(times):
+        return np.full(len(times), NO_TIME)
+    return np.asarray(times.fill_null(NO_TIME) if times.null_count else times)
 
 
 @entry
@@ -85,33 +88,23 @@ class Encoder:
         self._holdout = settings.holdout_authors
 
     def encode(self, batch: pa.RecordBatch, messages_before: int, paused: bool) -> Encoded:
-        text = column(batch, "text", pa.large_string())
-        texts, records = Texts.of(text), zeros(Message, len(batch))
-        records["has_text"][:] = valid(text)
-        rejected = self._categorise(batch, records, texts, paused)
-        if text.null_count:
-            idle = ~records["has_text"] & ~valid(column(batch, "id", pa.string()))
-            rejected |= dict.fromkeys(np.flatnonzero(idle).tolist(), "the record has neither a text nor an id")
-        rows = np.delete(np.arange(len(batch)), list(rejected))
+        text, given_ids = text_column(batch), column(batch, "id", pa.string())
+        texts, records, has_id = Texts.of(text), zeros(Message, len(batch)), valid(given_ids)
+        records["has_text"][:], records["time"][:] = valid(text), _microseconds(batch)
+        rejected = self._categorise(batch, records, texts, paused) | _unusable(records, has_id)
+        rows = np.arange(len(batch))
         if rejected:
-            batch, records, texts = (
-                batch.take(pa.array(rows)),
-                cast(Any, records)[rows],
-                Texts.of(text.take(pa.array(rows))),
-            )
-        ids = numbered(column(batch, "id", pa.string()), records["has_text"], messages_before)
+            rows = np.delete(rows, list(rejected))
+            batch, records, has_id = batch.take(rows), cast(Any, records)[rows], has_id[rows]
+            texts, given_ids = Texts.of(text.take(rows)), given_ids.take(rows)
+        ids = numbered(given_ids, records["has_text"], messages_before)
         records["key"][:], records["length"][:] = _hashes(ids), np.diff(texts.offsets)
-        records["time"][:] = (
-            column(batch, "clock" if "clock" in batch.schema.names else "time", TIME)
-            .cast(pa.int64())
-            .fill_null(NO_TIME)
-        )
         if "audited" in batch.schema.names:
             records["audited"][:] = batch["audited"].fill_null(False)
         if self._holdout:
             authors = column(batch, "author", pa.string())
             records["holdout"][:] = valid(authors) & (_hashes(authors) < self._holdout * HASHES)
-        return Encoded(records, texts, ids, rows, sorted(rejected.items()))
+        return Encoded(records, texts, ids, has_id, rows, sorted(rejected.items()))
 
     def _categorise(self, batch: pa.RecordBatch, records: Many[Message], texts: Texts, paused: bool) -> dict[int, str]:
         """Write the codes, and return the reason for each row that goes past a limit.
@@ -133,6 +126,15 @@ class Encoder:
                 records["z"][:, m], found, f"the confounder {name!r} has more than {MAX_VALUES} values"
             )
         return rejected
+
+
+def _unusable(records: Many[Message], has_id: NDArray[np.bool_]) -> dict[int, str]:
+    time = records["time"]
+    faults = {
+        "the record has neither a text nor an id": ~(records["has_text"] | has_id),
+        "the time is not in the calendar": (time != NO_TIME) & ((time < FIRST_TIME) | (time > LAST_TIME)),
+    }
+    return {row: reason for reason, rows in faults.items() for row in np.flatnonzero(rows).tolist()}
 
 
 def _past_limit(codes: Integers, spellings: pa.Array, problem: str) -> dict[int, str]:

@@ -2,9 +2,10 @@
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -12,10 +13,12 @@ import pyarrow as pa
 
 from streamadj.compiled import Floats, Integers, boxed
 from streamadj.engine import model_file
-from streamadj.engine.encoding import Encoder, as_batch, column, numbered, valid
+from streamadj.engine.encoding import Encoded, Encoder, column, numbered, text_column, valid
 from streamadj.engine.explain import Contribution, centred, contributions, features_of
+from streamadj.engine.intake import Records, as_batch
+from streamadj.engine.loop import arrivals, state, waiting
 from streamadj.engine.loop import batch as loop
-from streamadj.engine.loop import state, waiting
+from streamadj.engine.loop.arrivals import Forecasts
 from streamadj.engine.loop.message import END_OF_TIME, NO_TIME
 from streamadj.engine.model_file import snapshot
 from streamadj.engine.model_file.names import Facts, checked
@@ -25,6 +28,8 @@ from streamadj.engine.readout import describe
 from streamadj.engine.readout.events import Reporter
 from streamadj.engine.readout.view import ConfounderView, Names, moment
 from streamadj.errors import StreamadjError
+from streamadj.features import bags
+from streamadj.features.bag import Reader, Rules
 from streamadj.features.texts import Texts
 from streamadj.features.vocabulary import frequent_words
 from streamadj.learn import setup, table
@@ -32,14 +37,28 @@ from streamadj.learn.fading import mean_of
 from streamadj.settings import Settings
 from streamadj.status import Event, Status
 
-Records: TypeAlias = pa.RecordBatch | pa.Table | Sequence[Mapping[str, Any]]
+Pieces = Iterable[tuple[slice, bags.Bags]]
 
 
-class Output(NamedTuple):
+class _Output(NamedTuple):
     predictions: Predictions
     events: list[Event]
     rejected: list[tuple[int, str]]
     """Rows that were skipped, each with its reason, such as one class or confounder value too many."""
+
+
+class Output(_Output):
+    """What `Engine.process` gives. It unpacks into its first three."""
+
+    unmatched: Integers = np.zeros(0, np.intp)
+    """The rows without a text that found no waiting message: labels that are early, overdue or not the first."""
+
+
+class Prepared(NamedTuple):
+    """Records whose features have been found, by `Engine.prepare`."""
+
+    batch: pa.RecordBatch
+    pieces: Pieces
 
 
 class Engine:
@@ -76,8 +95,23 @@ class Engine:
         self._log = waiting.empty_log()
         self._encoder = encoder = Encoder(settings, facts.classes, facts.values)
         self._classes = Names(model.classes, lambda: model.learner.dimensions.classes, encoder.classes)
+        self._start_readout(facts.errors, facts.events)
+
+    def _start_readout(self, errors: Iterable[float], events: Iterable[Event]) -> None:
+        model, settings, encoder = self._model, self.settings, self._encoder
         self._confounders = [ConfounderView(model, name, settings, encoder, self._classes) for name in settings.names]
-        self._reporter = Reporter(model, settings, self._confounders, facts.errors, facts.events)
+        self._reporter = Reporter(model, settings, self._confounders, errors, events)
+
+    def reconfigure(self, settings: Settings) -> None:
+        """Go on with these settings, which may differ only in what does not shape the model.
+
+        Whatever a shorter horizon, delay or cap makes due happens at the next `process`.
+        """
+        before, self.settings = self.settings, self.settings.changed(msgspec.to_builtins(settings))
+        state.configure(self._model, self.settings)
+        setup.reconfigure(self._model.learner, before, self.settings)
+        self._model.waiting.behind |= before.label_delay != self.settings.label_delay
+        self._start_readout(self._reporter.error_rate.history, self._reporter.recent)
 
     @property
     def classes(self) -> list[str]:
@@ -89,61 +123,87 @@ class Engine:
         """The stream's clock, in microseconds since 1970."""
         return None if self._model.clock == NO_TIME else self._model.clock
 
-    def process(self, records: Records, *, learn: bool = True, watermark: int | None = None) -> Output:
+    def prepare(self, records: Records) -> Prepared:
+        """Find the records' features for `process`. Unlike all else, another thread may do this while it computes."""
+        batch = as_batch(records, self.settings.confounders, learning=True)
+        return Prepared(batch, list(self._bags(Texts.of(text_column(batch)), Reader())))
+
+    def _bags(self, texts: Texts, reader: Reader | None = None) -> Pieces:
+        return bags.read(reader or self._model.reading.reader, texts, Rules(self.settings.pairs, self._model.keep_dots))
+
+    def process(
+        self, records: Records | Prepared, *, learn: bool = True, watermark: int | None = None, hold: bool = False
+    ) -> Output:
         """Score the messages and learn the labels.
 
         Parameters
         ----------
         records
-            Dicts with the fields `id`, `time`, `text`, `label`, `author`, `audited` and the confounders; or an Arrow
-            table with those columns, a confounder's name prefixed by ``z:``.
+            Dicts or a data frame with the fields `id`, `time`, `text`, `label`, `author`, `audited` and the
+            confounders; or an Arrow table with those columns, a confounder's name prefixed by ``z:``.
         learn
-            False pauses learning: labels are ignored and counted, and messages are scored and wait.
+            False pauses learning: messages are scored and wait, and labels are dropped and counted.
         watermark
             Waiting messages expire by this time, in microseconds since 1970, where it is behind the stream's clock.
+        hold
+            In a pause, keep the labels with their messages, and let nothing expire. The next call that learns begins
+            with those labels, and the next pause without `hold` drops them.
         """
-        model, batch = self._model, as_batch(records, self.settings)
+        model, mode = self._model, arrivals.LEARNING if learn else arrivals.HOLDING if hold else arrivals.DROPPING
+        given = records if isinstance(records, Prepared) else None
+        batch = given.batch if given else as_batch(records, self.settings.confounders, learning=True)
+        rows = self._encoder.encode(
+            batch, model.counts.messages + model.counts.skipped_repeats, mode == arrivals.DROPPING
+        )
+        out = self._forecasts(int(np.count_nonzero(rows.records["has_text"])))
+        room = len(rows.texts.data) + len(rows.rows) * waiting.stored_bytes(1, out.proba.shape[1])
+        self._log = waiting.with_room(model.waiting, self._log, len(rows.rows), room)
+        pieces = given.pieces if given and not rows.rejected else self._bags(rows.texts)
+        outcomes, events = self._run(rows, pieces, END_OF_TIME if watermark is None else int(watermark), mode, out)
         if self.settings.label_delay and model.clock == NO_TIME and len(batch):
-            self._require_times(batch)
-        rows = self._encoder.encode(batch, model.counts.messages, paused=not learn)
-        is_message = rows.records["has_text"]
-        out = self._forecasts(int(np.count_nonzero(is_message)))
-        room = len(rows.texts.data) + len(is_message) * waiting.stored_bytes(1, out.proba.shape[1])
-        self._log = waiting.with_room(model.waiting, self._log, len(is_message), room)
-        given = loop.Batch(rows.records, rows.texts, END_OF_TIME if watermark is None else int(watermark), not learn)
-        model.cursor.row = model.cursor.scored = model.reading.row_ahead = 0
-        events = []
-        while True:
-            loop.run(self._boxed, self._weights, self._log, given, out)
-            if not model.cursor.attention:
-                break
-            events += self._reporter.attend()
-        events += self._reporter.collect()
-        ids = rows.ids if len(out.known) == len(rows.ids) else rows.ids.filter(is_message)
-        return Output(self._predictions(batch, ids, rows.rows[is_message], out), events, rows.rejected)
+            warnings.warn("a label delay is in stream time, so labels are held until a record has a time", stacklevel=2)
+        scored = outcomes == arrivals.SCORED
+        ids = rows.ids if scored.all() else rows.ids.filter(scored)
+        output = Output(self._predictions(batch, ids, rows.rows[scored], out), events, rows.rejected)
+        output.unmatched = rows.rows[outcomes == arrivals.UNMATCHED]
+        return output
 
-    @staticmethod
-    def _require_times(batch: pa.RecordBatch) -> None:
-        if "time" not in batch.schema.names or not batch["time"][0].is_valid:
-            raise StreamadjError("a label delay is in stream time, and the first record has no time")
+    def _run(
+        self, rows: Encoded, pieces: Pieces, watermark: int, mode: int, out: Forecasts
+    ) -> tuple[Integers, list[Event]]:
+        """Each record's outcome, and the events."""
+        cursor, outcomes, events = self._model.cursor, np.zeros(len(rows.rows), np.int8), []
+        cursor.scored = cursor.caught_up = 0
+        self._model.waiting.behind |= mode == arrivals.HOLDING
+        for some, found in pieces:
+            texts, cursor.row = rows.texts.rows(some.start, some.stop), 0
+            batch = arrivals.Batch(rows.records[some], texts, found, rows.has_id[some], outcomes[some], watermark, mode)
+            loop.run(self._boxed, self._weights, self._log, batch, out)
+            while cursor.attention:
+                events += self._reporter.attend()
+                loop.run(self._boxed, self._weights, self._log, batch, out)
+        return outcomes, events + self._reporter.collect()
 
     def score(self, records: Records) -> Predictions:
         """Predict the messages, and change nothing."""
-        batch = as_batch(records, self.settings)
-        text = column(batch, "text", pa.large_string())
-        is_message = valid(text)
-        out = self._forecasts(int(np.count_nonzero(is_message)))
-        loop.forecast(self._boxed, self._weights, Texts.of(text.drop_null()), out)
-        ids = numbered(column(batch, "id", pa.string()), is_message, 0).filter(is_message)
+        batch = as_batch(records, self.settings.confounders, learning=False)
+        text = text_column(batch)
+        is_message, out = valid(text), self._forecasts(len(text) - text.null_count)
+        ids = numbered(column(batch, "id", pa.string()), is_message, 0)
+        if text.null_count:
+            text, ids = text.drop_null(), ids.filter(is_message)
+        self._model.cursor.scored = 0
+        for _, found in self._bags(Texts.of(text)):
+            loop.forecast(self._boxed, self._weights, found, out)
         return self._predictions(batch, ids, np.flatnonzero(is_message), out)
 
-    def _forecasts(self, messages: int) -> loop.Forecasts:
+    def _forecasts(self, messages: int) -> Forecasts:
         shape = messages, len(self._encoder.classes.spellings)
-        return loop.Forecasts(np.zeros(shape), np.zeros(shape), np.zeros(messages, np.int8))
+        return Forecasts(np.zeros(shape), np.zeros(shape), np.zeros(messages, np.int8))
 
-    def _predictions(self, batch: pa.RecordBatch, ids: pa.Array, rows: Integers, out: loop.Forecasts) -> Predictions:
-        known = slice(len(self._classes()))
-        return Predictions(ids, rows, self.classes, out.proba[:, known], out.plain[:, known], out.known, batch)
+    def _predictions(self, batch: pa.RecordBatch, ids: pa.Array, rows: Integers, out: Forecasts) -> Predictions:
+        used = slice(len(rows)), slice(len(self._classes()))
+        return Predictions(ids, rows, self.classes, out.proba[used], out.plain[used], out.known[: len(rows)], batch)
 
     def status(self) -> Status:
         model, confounders, spellings = self._model, self._confounders, self._encoder.classes.spellings

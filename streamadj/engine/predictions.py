@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from streamadj.compiled import Floats, Integers
 from streamadj.engine.encoding import column
+from streamadj.engine.readout.view import iso_time
 from streamadj.records.batch import KEPT, TIME
 
 _TEXT = pa.string()
@@ -47,7 +48,37 @@ class Predictions:
         return len(self.rows)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return map(msgspec.json.decode, self.json().to_pylist())
+        times, rows = column(self._batch, "time", TIME).view(pa.int64()).to_pylist(), self.rows.tolist()
+        kept = {name: _as_json(values).to_pylist() for name, values in self._kept().items()}
+        for at, (name, proba, known) in enumerate(
+            zip(self.ids.to_pylist(), self.proba.tolist(), self._known, strict=True)
+        ):
+            chances = dict(zip(self.classes[:known], proba, strict=False))
+            yield {
+                "id": name,
+                "time": None if times[rows[at]] is None else iso_time(times[rows[at]]),
+                "label": max(chances, key=chances.__getitem__, default=None),
+                "proba": chances,
+                **{field: msgspec.json.decode(values[at]) for field, values in kept.items()},
+            }
+
+    def _kept(self) -> dict[str, pa.Array]:
+        names = [name for name in self._batch.schema.names if name.startswith(KEPT)]
+        return {name.removeprefix(KEPT): self._batch[name].take(self.rows) for name in names}
+
+    def to_arrow(self) -> pa.Table:
+        """A table of `id`, `time`, `label`, `proba.CLASS` for each class, and the kept columns.
+
+        A class that was not yet known has null.
+        """
+        columns = {"id": self.ids, "time": column(self._batch, "time", TIME).take(self.rows), "label": self.labels}
+        for y, name in enumerate(self.classes):
+            columns[f"proba.{name}"] = pa.array(self.proba[:, y], mask=self._known <= y)
+        return pa.table(columns | self._kept())
+
+    def to_pandas(self) -> Any:
+        """`to_arrow` as a data frame. Its index is `rows`, the messages' places among the records."""
+        return self.to_arrow().to_pandas().set_axis(self.rows)
 
     @cached_property
     def labels(self) -> pa.Array:
@@ -75,9 +106,8 @@ class Predictions:
             known = self._known > y
             parts += field if known.all() else [pc.if_else(pa.array(known), _joined(field), "")]
         parts.append("}")
-        for name in self._batch.schema.names:
-            if name.startswith(KEPT):
-                parts += [f",{_json(name.removeprefix(KEPT))}:", _as_json(self._batch[name].take(rows))]
+        for name, values in self._kept().items():
+            parts += [f",{_json(name)}:", _as_json(values)]
         return _joined([*parts, "".join(f",{_json(name)}:{_json(value)}" for name, value in extra.items()) + ending])
 
 

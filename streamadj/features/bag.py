@@ -1,7 +1,7 @@
 """A message as a bag of hashed features: each distinct token and pair of neighbours, scaled to unit length."""
 
 import math
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from streamadj.compiled import Bytes, Floats, Integers, Record, inlined, kernel, signed, unsigned
 from streamadj.features.characters import SYMBOL, UNSPACED
@@ -17,6 +17,14 @@ SMALLEST_SET = 512
 
 _ROOM = MAX_BAG + 2 * LONGEST_RUN
 """The last run of a text may go past the limit."""
+
+
+class Rules(NamedTuple):
+    """What of a model decides its features."""
+
+    pairs: bool
+    keep_dots: bool
+    """See `next_token`."""
 
 
 class Bag(Record):
@@ -56,7 +64,7 @@ def _add(reader: Reader, count: int, mask: int, feature: int, value: float) -> i
 
 
 @kernel
-def read(reader: Reader, text: Bytes, pairs: bool) -> None:
+def read(reader: Reader, text: Bytes, rules: Rules) -> None:
     """Find a text's features. Characters of unspaced scripts are paired even where words are not."""
     mask = SMALLEST_SET - 1
     while mask < 2 * len(text) and mask < 2 * MAX_BAG - 1:
@@ -65,7 +73,7 @@ def read(reader: Reader, text: Bytes, pairs: bool) -> None:
         reader.seen[unsigned(place)] = 0
     count = singles = before = sigil = at = 0
     while at < len(text) and count < MAX_BAG:
-        at = scan(reader.run, text, at)
+        at = scan(reader.run, text, at, rules.keep_dots)
         for i in range(reader.run.count):
             token, kind = identity_and_kind(reader.run, i)
             if kind == PREFIX:
@@ -73,7 +81,7 @@ def read(reader: Reader, text: Bytes, pairs: bool) -> None:
                 continue
             token, sigil = token ^ sigil, 0
             new = _add(reader, count, mask, feature_hash(0, token), 1.0)
-            count, singles, paired = count + new, singles + new, pairs or kind == UNSPACED
+            count, singles, paired = count + new, singles + new, rules.pairs or kind == UNSPACED
             if paired and before and not (before == token and kind == SYMBOL):  # So "..." is "…".
                 count += _add(reader, count, mask, feature_hash(before, token), PAIR_VALUE)
             before = token if paired else 0
@@ -82,9 +90,15 @@ def read(reader: Reader, text: Bytes, pairs: bool) -> None:
 
 
 @kernel
+def write(reader: Reader, hashes: Integers, values: Floats, start: int) -> None:
+    """Write out the bag of the text that was read last. Up to LANES − 1 places after it are overwritten."""
+    for i in range(0, reader.bag.count, LANES):
+        store(hashes, start + i, load(reader.bag.hashes, i))
+        store(values, start + i, load(reader.bag.values, i) * spread(reader.scale))
+
+
+@inlined
 def fill(bag: Bag, reader: Reader) -> None:
     """Make the bag that of the text that was read last."""
     bag.count = reader.bag.count
-    for i in range(0, bag.count, LANES):
-        store(bag.hashes, i, load(reader.bag.hashes, i))
-        store(bag.values, i, load(reader.bag.values, i) * spread(reader.scale))
+    write(reader, bag.hashes, bag.values, 0)

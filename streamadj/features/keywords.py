@@ -45,7 +45,7 @@ def _starts_phrase(text: Bytes, token: Token, parts: Integers, part: int) -> boo
         word, sigil = parts[part, 0], parts[part, 1]
         if token.kind == SPACE or token.word != word or (sigil != 0 and token.sigil != sigil):
             return False
-        token, part = next_token(text, token.end), part + 1
+        token, part = next_token(text, token.end, False), part + 1
     return True
 
 
@@ -62,10 +62,10 @@ def _first_at_least(ordered: Integers, value: int) -> int:
 def _find(texts: Texts, firsts: Integers, starts: Integers, parts: Integers, found: NDArray[np.bool_]) -> None:
     for row in range(len(found)):
         text = text_at(texts, row)
-        token = next_token(text, 0)
+        token = next_token(text, 0, False)
         while token.kind != SPACE and not found[row]:
             phrase = _first_at_least(firsts, token.word)
             while phrase < len(firsts) and firsts[phrase] == token.word:
                 found[row] |= _starts_phrase(text, token, parts, starts[phrase])
                 phrase += 1
-            token = next_token(text, token.end)
+            token = next_token(text, token.end, False)

@@ -85,7 +85,7 @@ def _make_moves(run: Run, text: Bytes, count: int, at: int, last: int) -> tuple[
 
 
 @kernel
-def scan(run: Run, text: Bytes, at: int) -> int:
+def scan(run: Run, text: Bytes, at: int, keep_dots: bool) -> int:
     """Fill the run with tokens from a position on, and return the position after them."""
     count = 0
     while at < len(text) and count < LONGEST_RUN // 2:
@@ -99,7 +99,7 @@ def scan(run: Run, text: Bytes, at: int) -> int:
                 break
             while at > first and _joins(_move_at(text, at - 1)):  # The token may go on, so it is read again.
                 count, at = count - _ends(_move_at(text, at - 1)), at - 1
-        unusual = next_token(text, at)
+        unusual = next_token(text, at, keep_dots)
         run.tokens[unsigned(count)] = signed(identity(unusual) << 32 | unusual.kind)
         count, at = count + (unusual.kind != SPACE), unusual.end
     run.count = count

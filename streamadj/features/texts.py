@@ -7,13 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from streamadj.compiled import Bytes, Integers, entry, inlined, viewing
+from streamadj.compiled import Bytes, Integers, entry, viewing
 from streamadj.features.characters import SPACE, fold
-from streamadj.features.lanes import prefetch
 from streamadj.features.tokens import Token, next_token
 
-CACHE_LINE = 64
-FETCHED = 4 * CACHE_LINE
+_OFFSETS = {pa.string(): np.int32, pa.large_string(): np.int64}
 
 
 class Texts(NamedTuple):
@@ -24,24 +22,21 @@ class Texts(NamedTuple):
 
     @classmethod
     def of(cls, strings: pa.Array) -> Self:
-        large = strings.cast(pa.large_string())
-        _, offsets, data = large.buffers()
-        bounds = np.frombuffer(offsets, np.int64)[large.offset : large.offset + len(large) + 1]
+        if strings.type not in _OFFSETS:
+            strings = strings.cast(pa.large_string())
+        _, offsets, data = strings.buffers()
+        bounds = np.frombuffer(offsets, _OFFSETS[strings.type], len(strings) + 1 + strings.offset)[strings.offset :]
         used = np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]
         # A read-only array is another type, for which everything would be compiled again.
-        return cls(np.require(used, requirements="W"), bounds - bounds[0])
+        return cls(used if used.flags.writeable else used.copy(), np.subtract(bounds, bounds[0], dtype=np.int64))
+
+    def rows(self, first: int, end: int) -> Self:
+        return type(self)(self.data, self.offsets[first : end + 1])
 
 
 @viewing
 def text_at(texts: Texts, row: int) -> Bytes:
     return texts.data[texts.offsets[row] : texts.offsets[row + 1]]
-
-
-@inlined
-def fetch_text(texts: Texts, row: int) -> None:
-    """Ask for the memory in which a text begins. The processor follows a long one by itself."""
-    for at in range(0, FETCHED, CACHE_LINE):
-        prefetch(texts.data, texts.offsets[row] + at)
 
 
 def utf8(text: str) -> Bytes:
@@ -50,23 +45,23 @@ def utf8(text: str) -> Bytes:
 
 
 @entry
-def _list_tokens(text: Bytes, found: Integers) -> int:
-    count, token = 0, next_token(text, 0)
+def _list_tokens(text: Bytes, keep_dots: bool, found: Integers) -> int:
+    count, token = 0, next_token(text, 0, keep_dots)
     while token.kind != SPACE:
         for field, value in enumerate(token):
             found[count, field] = value
-        count, token = count + 1, next_token(text, token.end)
+        count, token = count + 1, next_token(text, token.end, keep_dots)
     return count
 
 
-def tokens(text: Bytes) -> list[Token]:
+def tokens(text: Bytes, keep_dots: bool = False) -> list[Token]:
     found = np.empty((len(text), len(Token._fields)), np.int64)
-    return list(map(Token._make, found[: _list_tokens(text, found)].tolist()))
+    return list(map(Token._make, found[: _list_tokens(text, keep_dots, found)].tolist()))
 
 
 def spelling(token: bytes) -> str:
     """How a token is shown."""
-    return unicodedata.normalize("NFC", fold(html.unescape(token.decode(errors="replace"))))
+    return unicodedata.normalize("NFC", fold(html.unescape(token.decode(errors="replace"))).replace("i\u0307", "i"))
 
 
 def words(text: str) -> list[str]:

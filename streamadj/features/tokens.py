@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from streamadj.compiled import Bytes, inlined, kernel
-from streamadj.features.characters import LETTER, MARK, SIGIL, SILENT, SPACE, extend, kind_of, read
+from streamadj.features.characters import LETTER, LOWER_CASE_BIT, MARK, SIGIL, SILENT, SPACE, extend, kind_of, read
+
+SMALL_I, DOTTED_CAPITAL_I, DOTLESS_I, DOT_ABOVE = map(ord, "iİı\u0307")
 
 
 class Token(NamedTuple):
@@ -17,9 +19,18 @@ class Token(NamedTuple):
     end: int
 
 
+@inlined
+def _undotted(code: int, keep_dots: bool) -> int:
+    return SMALL_I if DOTTED_CAPITAL_I <= code <= DOTLESS_I and not keep_dots else code
+
+
 @kernel
-def next_token(text: Bytes, at: int) -> Token:
-    """The first token from a position on."""
+def next_token(text: Bytes, at: int, keep_dots: bool) -> Token:
+    """The first token from a position on.
+
+    Turkish pairs İ with i and I with ı, and other languages I with i. So that case never matters, all four are one
+    letter, except with `keep_dots`, which is how models of format 1 have learned their words.
+    """
     kind, start, code = SPACE, at, 0
     while at < len(text) and kind <= SILENT:
         start = at
@@ -27,11 +38,15 @@ def next_token(text: Bytes, at: int) -> Token:
         kind = kind_of(code)
     if kind <= SILENT:
         return Token(SPACE, 0, 0, at, at)
+    code = _undotted(code, keep_dots)
     word, sigil = extend(0, code), 0
     while at < len(text):
-        code, after = read(text, at)
+        before, (code, after) = code, read(text, at)
+        code = _undotted(code, keep_dots)
         following = kind_of(code)
-        if (following == LETTER and kind == LETTER) or following == MARK:
+        if code == DOT_ABOVE and before | LOWER_CASE_BIT == SMALL_I and not keep_dots:
+            pass
+        elif (following == LETTER and kind == LETTER) or following == MARK:
             word = extend(word, code)
         elif following == LETTER and kind == SIGIL:
             kind, word, sigil = LETTER, extend(0, code), word

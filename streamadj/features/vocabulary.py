@@ -27,7 +27,7 @@ Vocabulary = Annotated[Many[Word], PLACES]
 @kernel
 def note_words(vocabulary: Vocabulary, text: Bytes) -> None:
     """Words that share a place hold a majority vote for it, which a frequent word wins."""
-    token = next_token(text, 0)
+    token = next_token(text, 0, False)
     while token.kind != SPACE:
         length, word = token.end - token.start, vocabulary[scramble(identity(token)) % PLACES]
         if length <= LONGEST and (token.kind != SYMBOL or length == 4):  # Of the symbols, only emoji are this long.
@@ -36,7 +36,7 @@ def note_words(vocabulary: Vocabulary, text: Bytes) -> None:
                 for at in range(LONGEST):
                     word.spelled[at] = text[token.start + at] if at < length else 0
             word.votes += 1 if word.identity == identity(token) else -1
-        token = next_token(text, token.end)
+        token = next_token(text, token.end, False)
 
 
 def frequent_words(vocabulary: Vocabulary) -> list[str]:

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from streamadj.errors import StreamadjError
 from streamadj.records.batch import TIME
 from tests.engine.streams import new_engine, reloaded, replaced, stream, strings, trained, unlabelled
 
@@ -41,19 +40,25 @@ FATES = {
     "twice": ([message("a"), label("a"), label("a")], {"messages": 1, "learned": 1, "repeated_labels": 1}),
     "inline and late": ([message("a", label="L"), label("a")], {"messages": 1, "learned": 1, "repeated_labels": 1}),
     "early twice": (
-        [label("a"), label("a", label="other"), message("a")],
+        [label("a"), label("a"), message("a")],
         {"messages": 1, "learned": 1, "early_labels": 1, "repeated_labels": 1},
     ),
     "early and inline": (
-        [label("a"), message("a", label="other")],
+        [label("a"), message("a", label="L")],
         {"messages": 1, "learned": 1, "early_labels": 1, "repeated_labels": 1},
     ),
-    "duplicate": ([message("a"), message("a"), label("a")], {"messages": 2, "learned": 1, "duplicates": 1}),
+    "duplicate": (
+        [message("a"), message("a"), label("a")],
+        {"messages": 2, "learned": 1, "duplicates": 1, "repeats": 1},
+    ),
     "duplicate with the label": (
         [message("a"), message("a", label="L")],
-        {"messages": 2, "learned": 1, "duplicates": 1},
+        {"messages": 2, "learned": 1, "duplicates": 1, "repeats": 1},
     ),
-    "id used again": ([message("a"), message("a", 11), label("a", 12)], {"messages": 2, "learned": 1, "expired": 1}),
+    "id used again": (
+        [message("a"), message("a", 11), label("a", 12)],
+        {"messages": 2, "learned": 1, "expired": 1, "repeats": 1},
+    ),
     "blank label": ([message("a", label=" ")], {"messages": 1}),
 }
 
@@ -101,9 +106,37 @@ def test_a_delay_as_long_as_the_horizon_loses_no_label():
     assert counts(engine) == {"messages": 2, "learned": 1}
 
 
-def test_a_delay_needs_times():
-    with pytest.raises(StreamadjError, match="no time"):
-        new_engine(label_delay=5).process([{"text": "words", "label": "L"}])
+def test_a_delay_begins_with_the_first_time():
+    engine = new_engine(label_delay=5)
+    with pytest.warns(UserWarning, match="until a record has a time"):
+        engine.process([{"text": "words", "label": "L"}])
+    assert engine.process([message("a", 100), message("b", 106)]).predictions.labels.to_pylist() == [None, "L"]
+
+
+@pytest.mark.parametrize(("second", "fate"), [(110, "learned"), (111, "overdue_labels")])
+def test_a_message_without_a_time_waits_from_the_first_timed_record(second, fate):
+    engine = trained([{"id": "a", "text": "words"}, message("b", 100), label("a", second)], horizon=10)
+    assert counts(engine)[fate] == 1
+
+
+def test_a_time_outside_the_calendar_is_rejected():
+    engine = new_engine(window=1)
+    output = engine.process(pa.table({"text": ["a", "b"], "time": pa.array([2**62, 0], TIME)}))
+    assert (output.rejected, engine.time) == ([(0, "the time is not in the calendar")], 0)
+
+
+def test_a_clock_column_takes_the_place_of_the_times():
+    engine, times = new_engine(), pa.array([at(1000), at(2000)], TIME)
+    output = engine.process(pa.table({"text": ["a", "b"], "time": times, "clock": pa.array([at(5), None], TIME)}))
+    assert (engine.status().time, output.predictions.to_arrow()["time"].to_pylist()) == (at(5), [at(1000), at(2000)])
+
+
+@pytest.mark.parametrize("learn", [True, False])
+def test_the_output_tells_which_labels_found_no_waiting_message(learn):
+    engine = trained([message("done", label="L"), message("waits")])
+    output = engine.process([label("early"), label("waits"), message("new"), label("done")], learn=learn)
+    assert output.unmatched.tolist() == [0, 3]
+    assert len(output) == 3
 
 
 def test_the_clock_never_goes_back():

@@ -19,7 +19,7 @@ def load(facts, arrays):
 
 
 def test_every_saved_field_has_one_stored_name():
-    fields = [path for path, _ in saved_fields(Model, boxed(Model())) if path != "waiting.settled"]
+    fields = [path for path, _ in saved_fields(Model, boxed(Model())) if path != "settled.entries"]
     assert sorted(names.MODEL.values()) == sorted(fields)
     assert sorted(names.LOG.values()) == sorted(path for path, _ in saved_fields(Message, boxed(Message())))
 

@@ -18,7 +18,7 @@ PIECES = [*"aZ7_ #@.&;\n\0éß中😀\u0301\u00ad\u00a0\ud83d", "&amp;", "&#233;
 
 @entry
 def _read(reader, filled, text, pairs):
-    bag.read(reader[0], text, pairs)
+    bag.read(reader[0], text, bag.Rules(pairs, False))
     bag.fill(filled[0], reader[0])
 
 

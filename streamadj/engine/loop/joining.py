@@ -1,8 +1,8 @@
 """Waiting and joining, as both ways into the hot loop do it."""
 
 from streamadj.compiled import Bytes, inlined
-from streamadj.engine.loop import steps, waiting
-from streamadj.engine.loop.message import EARLY, HELD, LEARNED, NONE, Message
+from streamadj.engine.loop import settled, steps, waiting
+from streamadj.engine.loop.message import EARLY, HELD, LEARNED, NONE, PAUSED, Message
 from streamadj.engine.loop.state import Model
 from streamadj.engine.loop.waiting import Log
 
@@ -25,9 +25,8 @@ def take_label(model: Model, message: Message, labelled: Message) -> None:
 
 
 @inlined
-def join(model: Model, log: Log, message: Message, labelled: Message) -> None:
-    """Give a waiting message its label, and count the prediction that was made when it came."""
-    take_label(model, message, labelled)
+def tally_stored(model: Model, log: Log, message: Message) -> None:
+    """Count the prediction that was made when a waiting message came, against the label that it has been given."""
     stored = waiting.probabilities(log, message)
     steps.tally(model, message, stored, stored[message.known :])
 
@@ -41,6 +40,6 @@ def drop(model: Model, message: Message, expired: bool) -> None:
     elif message.state != LEARNED:
         counts.expired += expired
         counts.evicted += not expired
-        counts.overdue_labels += message.state == HELD
-        waiting.settle(model.waiting, message.key, waiting.EXPIRED)
+        counts.overdue_labels += message.state == HELD or message.state == PAUSED
+        settled.note(model.settled, message.key, settled.EXPIRED, NONE)
     waiting.remove(model.waiting, message)

@@ -4,6 +4,7 @@ A category has two numbers. Its *code* counts the categories in the order of the
 *index* counts them in the order in which they were first learned, so a label that is held back reveals nothing.
 """
 
+from datetime import datetime
 from typing import Annotated
 
 import numpy as np
@@ -15,11 +16,12 @@ NONE = -1
 """The code or index of no category."""
 NO_TIME = int(np.iinfo(np.int64).min)
 END_OF_TIME = int(np.iinfo(np.int64).max)
+FIRST_TIME, LAST_TIME = (int(np.datetime64(time, "us").astype(np.int64)) for time in (datetime.min, datetime.max))
 MICROSECONDS = 10**6
 
-GONE, UNLABELLED, HELD, EARLY, LEARNED = range(5)
-"""The states of a record in the log. HELD has a label that is held back. EARLY is a label whose message has not come.
-LEARNED stays until its horizon only to teach the selection head."""
+GONE, UNLABELLED, HELD, EARLY, LEARNED, PAUSED = range(6)
+"""The states of a record in the log. HELD has a label that the delay holds back, and PAUSED one that a pause does.
+EARLY is a label whose message has not come. LEARNED stays until its horizon only to teach the selection head."""
 
 Code = Annotated[int, "i1"]
 

@@ -40,7 +40,8 @@ def _wait(model: Model, log: Log, position: int, nothing: Bytes) -> None:
 def _joined(model: Model, log: Log, earlier: Message) -> Message:
     """One of the copies of a waiting message, with the given label."""
     model.joined[0] = earlier
-    joining.join(model, log, model.joined[0], model.given)
+    joining.take_label(model, model.joined[0], model.given)
+    joining.tally_stored(model, log, model.joined[0])
     earlier.copies -= 1
     if earlier.copies < 0:
         waiting.remove(model.waiting, earlier)

@@ -5,6 +5,7 @@ from typing import Annotated
 from streamadj.compiled import Floats, Many, Record, Unsaved
 from streamadj.engine.loop import waiting
 from streamadj.engine.loop.message import NO_TIME, Indices, Message
+from streamadj.engine.loop.settled import Settled
 from streamadj.engine.watch import ties
 from streamadj.engine.watch.tallies import Tallies
 from streamadj.engine.watch.ties import Ties
@@ -33,16 +34,19 @@ class Counters(Record):
     paused_labels: int
     retunes: int
     error_drifts: int
+    repeats: int
+    skipped_repeats: int
+    corrections: int
+    unlearned_corrections: int
 
 
 class Reading(Record):
     """Room in which texts become bags."""
 
     pairs: bool  # The setting.
-    row_ahead: int  # The batch's row whose features `ahead` holds, unless it is 0.
     bag: Bag  # Of the text that was scored last.
-    reader: Reader  # For a text that is not the batch's next.
-    ahead: Reader
+    following: Bag  # Of the batch's next text.
+    reader: Reader
 
 
 class Cursor(Record):
@@ -50,6 +54,7 @@ class Cursor(Record):
 
     row: int  # The next record.
     scored: int  # The next row of the predictions.
+    caught_up: int  # The next position in the log to look at for labels that were held.
     attention: bool  # Whether an alarm, a re-tune or a full list of windows waits for Python.
 
 
@@ -57,6 +62,8 @@ class Model(Record):
     clock: int  # The stream's time: the latest that any record had.
     labelled_until: int  # The time of the newest message that was learned from.
     retune_at: int  # The count of labels at which v is re-tuned once more; 0 for never.
+    keep_dots: bool  # Whether it reads Turkish İ and ı as models of format 1 did; see `next_token`.
+    skip_repeats: Unsaved[bool]
     counts: Counters
     cursor: Unsaved[Cursor]
     example: Unsaved[Example]  # The label that is being learned.
@@ -70,12 +77,14 @@ class Model(Record):
     ties: Ties
     vocabulary: Vocabulary
     waiting: waiting.Queue
+    settled: Settled
     reading: Unsaved[Reading]
 
 
 def configure(model: Model, settings: Settings) -> None:
     """Write the fields that follow from the settings."""
     model.reading.pairs, model.windows.every = settings.pairs, settings.window
+    model.skip_repeats = settings.skip_repeats
     setup.configure(model.learner, settings)
     waiting.configure(model.waiting, settings)
     ties.configure(model.ties, settings)

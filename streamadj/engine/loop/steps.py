@@ -7,8 +7,7 @@ from streamadj.compiled import Bytes, Floats, inlined, kernel
 from streamadj.engine.loop.message import NONE, Message, admit, index_of
 from streamadj.engine.loop.state import Model
 from streamadj.engine.watch import tallies, ties, windows
-from streamadj.features import bag
-from streamadj.features.texts import Texts, fetch_text, text_at
+from streamadj.features import bag, bags
 from streamadj.features.vocabulary import note_words
 from streamadj.learn import learner
 from streamadj.learn.softmax import argmax
@@ -17,35 +16,28 @@ WORDS_FROM_FIRST, WORDS_FROM_EVERY = 4096, 256
 """The record of frequent words sees the first labelled messages, and then a sample."""
 
 
-@kernel
-def _find_features(model: Model, weights: Floats, reader: bag.Reader, text: Bytes) -> None:
-    bag.read(reader, text, model.reading.pairs)
-    learner.fetch(model.learner, weights, reader.bag)
-
-
 @inlined
 def score_bag(model: Model, weights: Floats) -> None:
     learner.score(model.learner, weights, model.reading.bag)
 
 
-@inlined
+@kernel
 def score_text(model: Model, weights: Floats, text: Bytes) -> None:
-    _find_features(model, weights, model.reading.reader, text)
-    bag.fill(model.reading.bag, model.reading.reader)
+    reading = model.reading
+    bag.read(reading.reader, text, bag.Rules(reading.pairs, model.keep_dots))
+    learner.fetch(model.learner, weights, reading.reader.bag)
+    bag.fill(reading.bag, reading.reader)
     score_bag(model, weights)
 
 
 @inlined
-def score_row(model: Model, weights: Floats, texts: Texts, row: int) -> None:
-    """Score one of a batch's texts, and read the next one, so that its weights come from memory in the meantime."""
+def score_row(model: Model, weights: Floats, batch: bags.Bags, row: int) -> None:
+    """Score one of a batch's bags, while the next one's weights come from memory."""
     reading = model.reading
-    if row == 0 or reading.row_ahead != row:
-        _find_features(model, weights, reading.ahead, text_at(texts, row))
-    bag.fill(reading.bag, reading.ahead)
-    if row + 2 < len(texts.offsets):
-        fetch_text(texts, row + 2)
-        _find_features(model, weights, reading.ahead, text_at(texts, row + 1))
-        reading.row_ahead = row + 1
+    if row + 2 < len(batch.offsets):
+        bags.copy_out(batch, row + 1, reading.following)
+        learner.fetch(model.learner, weights, reading.following)
+    bags.copy_out(batch, row, reading.bag)
     score_bag(model, weights)
 
 

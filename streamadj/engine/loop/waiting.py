@@ -1,9 +1,9 @@
-"""The messages that wait for their labels, oldest first, and what is remembered of those that have left.
+"""The messages that wait for their labels, oldest first.
 
 They are appended to a log, with an index by id. One that leaves is only marked, until the log is compacted.
 """
 
-from typing import Annotated, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -21,13 +21,8 @@ from streamadj.compiled import (
     viewing,
     zeros,
 )
-from streamadj.engine.loop.message import GONE, LEARNED, MICROSECONDS, NONE, Message
-from streamadj.features.lanes import prefetch
+from streamadj.engine.loop.message import GONE, MICROSECONDS, NONE, Message
 from streamadj.settings import Settings
-
-FORGOTTEN, LABELLED, EXPIRED = range(3)
-"""The fates of a message that has left."""
-SETTLED_PLACES = 1 << 20
 
 OVERHEAD = Message.dtype.itemsize + 16
 """Bytes per message beside its text and probabilities: its record and its share of the index."""
@@ -49,7 +44,7 @@ class Queue(Record):
     data_end: Unsaved[int]  # The same in the log's data.
     count: Unsaved[int]  # Records that wait.
     bytes: Unsaved[int]  # The memory that they take.
-    settled: Annotated[Integers, "u4", SETTLED_PLACES]  # By a key's low bits: its high bits, and its fate.
+    behind: bool  # Whether labels may be held past their turn, as after a pause that held them.
 
 
 class Log(NamedTuple):
@@ -100,10 +95,9 @@ def _place(log: Log, key: int) -> int:
 
 @inlined
 def find(queue: Queue, log: Log, key: int) -> int:
-    """The position of what waits under a key, or NONE."""
+    """The position of what the log has under a key, or NONE."""
     position = int(log.places[_place(log, key)]) - 1 if queue.count else NONE
-    waits = position != NONE and log.messages[position].state != GONE and log.messages[position].state != LEARNED
-    return position if waits else NONE
+    return position if position != NONE and log.messages[position].state != GONE else NONE
 
 
 @inlined
@@ -144,24 +138,6 @@ def remove(queue: Queue, message: Message) -> None:
     message.state = GONE
     queue.count -= 1
     queue.bytes -= OVERHEAD + stored_bytes(message.length, message.known)
-
-
-@inlined
-def expect(queue: Queue, key: int) -> None:
-    """Ask for the memory that will hold an id's fate."""
-    prefetch(queue.settled, key % SETTLED_PLACES)
-
-
-@inlined
-def settle(queue: Queue, key: int, fate: int) -> None:
-    """Remember an id's fate, until another id takes its place: about a million messages on."""
-    queue.settled[key % SETTLED_PLACES] = key >> 33 << 2 | fate
-
-
-@inlined
-def fate_of(queue: Queue, key: int) -> int:
-    remembered = int(queue.settled[key % SETTLED_PLACES])
-    return remembered & 3 if remembered >> 2 == key >> 33 else FORGOTTEN
 
 
 @entry

@@ -4,8 +4,6 @@ import functools
 import hashlib
 import io
 import math
-import os
-import secrets
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -15,6 +13,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamadj.atomic import replacing
 from streamadj.errors import StreamadjError
 
 SIGNATURE = b"\x89SADJ\r\n\x1a"
@@ -128,17 +127,5 @@ def read(path: Path) -> bytes:
 
 def write(path: Path, pieces: Iterable[bytes | memoryview]) -> None:
     """Replace the file in one step, so that a crash or a full disk leaves the previous one whole."""
-    target = path.resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)  # It holds users' text, so it stays as private as they made it.
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.writelines(pieces)

@@ -7,6 +7,7 @@ lacks is all zeros, so a new array that starts at zero needs no line here.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from streamadj.engine.model_file.container import VERSION, Contents
@@ -23,6 +24,15 @@ _DERIVED_IN_1 = (
 )
 
 
+def _settled_in_buckets(arrays: dict[str, NDArray[Any]]) -> None:
+    """An id had the place of its key's low 20 bits. Now the low 16 give a bucket, and the other 4 join the tag."""
+    places, old = arrays["settled.places"].astype("i8"), arrays["settled.rows"].astype("i8").ravel()
+    order = np.argsort(places & 0xFFFF, kind="stable")
+    buckets, entries = places[order] & 0xFFFF, ((old >> 2 << 4 | places >> 16) << 9 | old & 3)[order]
+    arrays["settled.places"] = (16 * buckets + np.arange(len(buckets)) - np.searchsorted(buckets, buckets)).astype("u4")
+    arrays["settled.rows"] = entries[:, None]
+
+
 def _from_1(facts: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None:
     """Format 1 also stored what follows from other values, and gave most arrays a first axis of length 1."""
     for name in _DERIVED_IN_1:
@@ -34,6 +44,8 @@ def _from_1(facts: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None:
         if count in arrays:
             arrays[copy] = arrays[count]
     arrays["log.copies"] = arrays.pop("log.weight").astype("i4") - 1
+    arrays["keep_dots"] = np.array([True])
+    _settled_in_buckets(arrays)
     classifier = facts.pop("annex")
     facts["notes"] = {"classifier": classifier} if classifier else {}
 

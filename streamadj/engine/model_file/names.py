@@ -44,6 +44,10 @@ MODEL = {
     "counts.paused_labels": "counts.paused_labels",
     "counts.retunes": "counts.retunes",
     "counts.error_drifts": "counts.error_drifts",
+    "counts.repeats": "counts.repeats",
+    "counts.skipped_repeats": "counts.skipped_repeats",
+    "counts.corrections": "counts.corrections",
+    "counts.unlearned_corrections": "counts.unlearned_corrections",
     "classes.index_after": "classes.index_after",
     "classes.code": "classes.code",
     "confounders.values.index_after": "values.index_after",
@@ -86,6 +90,8 @@ MODEL = {
     "vocabulary.votes": "vocabulary.votes",
     "vocabulary.spelled": "vocabulary.spelled",
     "waiting.due": "waiting.due",
+    "waiting.behind": "waiting.behind",
+    "keep_dots": "keep_dots",
     **{name: f"learner.{path}" for name, path in LEARNER.items()},
 }
 LOG = {

@@ -33,7 +33,7 @@ def _log_arrays(messages: Many[Message]) -> dict[str, NDArray[Any]]:
 
 def _scattered(model: Model, weights: Floats) -> dict[str, NDArray[Any]]:
     """The tables whose rows are scattered by a hash. Only the rows in use are stored, with their places."""
-    return {"table": weights.reshape(-1, table.BLOCK), "settled": model.waiting.settled.reshape(-1, 1)}
+    return {"table": weights.reshape(-1, table.BLOCK), "settled": model.settled.entries.reshape(-1, 1)}
 
 
 @entry

@@ -1,7 +1,6 @@
 """Checks a loaded state. Compiled code does not check its indices, and a checksum only rules out accidents."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,9 @@ from streamadj.compiled import Floats
 from streamadj.drift.error_rate import GROUP
 from streamadj.engine.categories import Categories
 from streamadj.engine.loop import waiting
-from streamadj.engine.loop.message import LEARNED, NO_TIME, NONE, UNLABELLED, Indices
+from streamadj.engine.loop.message import FIRST_TIME, LAST_TIME, NO_TIME, NONE, PAUSED, UNLABELLED, Indices
 from streamadj.engine.loop.state import Model
 from streamadj.learn import setup
-
-FIRST_TIME, LAST_TIME = (int(np.datetime64(time, "us").astype(np.int64)) for time in (datetime.min, datetime.max))
 
 
 def _within(values: Any, low: int, end: Any) -> bool:
@@ -42,7 +39,7 @@ def _log_agrees(model: Model, log: waiting.Log, classes: Categories, values: Seq
         and _are_times(messages["time"])
         and _within(messages["length"], 0, len(log.data) + 1)
         and _within(messages["known"], 0, model.learner.dimensions.classes + 1)
-        and _within(messages["state"], UNLABELLED, LEARNED + 1)
+        and _within(messages["state"], UNLABELLED, PAUSED + 1)
         and _within(messages["label"][messages["state"] != UNLABELLED], 0, len(classes.spellings))
         and all(_within(messages[name], NONE, len(classes.spellings)) for name in ("guess", "plain_guess"))
         and all(_within(messages["z"][:, m], NONE, len(known.spellings)) for m, known in enumerate(values))

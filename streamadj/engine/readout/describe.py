@@ -7,7 +7,7 @@ import numpy as np
 
 from streamadj import status
 from streamadj.engine.loop import waiting
-from streamadj.engine.loop.message import EARLY, HELD, LEARNED, UNLABELLED
+from streamadj.engine.loop.message import EARLY, HELD, PAUSED, UNLABELLED
 from streamadj.engine.loop.state import Model
 from streamadj.engine.readout.view import ConfounderView
 from streamadj.engine.watch.tallies import OF_MODEL, OF_PLAIN, CellTally, Tally
@@ -32,8 +32,8 @@ def describe_counts(model: Model) -> status.Counts:
 
 
 def describe_waiting(queue: waiting.Queue, log: waiting.Log) -> status.Waiting:
-    states = np.bincount(log.messages["state"][queue.first : queue.end], minlength=LEARNED + 1).tolist()
-    held = states[HELD]
+    states = np.bincount(log.messages["state"][queue.first : queue.end], minlength=PAUSED + 1).tolist()
+    held = states[HELD] + states[PAUSED]
     return status.Waiting(states[UNLABELLED] + held, held, states[EARLY], queue.bytes)
 
 

@@ -9,7 +9,7 @@ from streamadj.drift import detector
 from streamadj.drift.correlation import correlations
 from streamadj.drift.error_rate import ErrorRate
 from streamadj.engine.loop.state import Model
-from streamadj.engine.readout.view import ConfounderView, Tie, known, moment
+from streamadj.engine.readout.view import ConfounderView, Tie, iso_time, known
 from streamadj.engine.watch.ties import TRUST_FOR_TEXT_ALARMS
 from streamadj.learn import learner, setup, tuner
 from streamadj.learn.fading import mean_of
@@ -20,8 +20,7 @@ REMEMBERED = 20
 
 
 def _event(kind: str, clock: int, messages: int, **fields: Any) -> Event:
-    time = moment(clock)
-    return {"kind": kind, "time": time and time.isoformat().replace("+00:00", "Z"), "messages": messages, **fields}
+    return {"kind": kind, "time": iso_time(clock), "messages": messages, **fields}
 
 
 def _is_large(shift: Event) -> bool:

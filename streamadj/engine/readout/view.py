@@ -22,6 +22,11 @@ def moment(microseconds: int) -> datetime | None:
     return None if microseconds == NO_TIME else EPOCH + timedelta(microseconds=int(microseconds))
 
 
+def iso_time(microseconds: int) -> str | None:
+    time = moment(microseconds)
+    return time.isoformat().replace("+00:00", "Z") if time else None
+
+
 def known(value: float) -> float | None:
     return None if value != value else float(value)
 
