@@ -15,6 +15,7 @@ from streamadj.records.cells import TOO_DEEP, as_cells, too_deep
 from streamadj.records.check import check
 from streamadj.records.columns import Columns
 from streamadj.records.fields import Fields
+from streamadj.records.plain import plain_batch
 
 TOO_LARGE = f"too large: the record is over {MAX_RECORD_BYTES:,} bytes"
 
@@ -48,6 +49,8 @@ def parse_dicts(rows: Sequence[Mapping[str, Any]], columns: Columns, bad: dict[i
 
     ``bad`` has the reasons for rows that are already refused, as `decode` gives them.
     """
+    if not bad and (plain := plain_batch(rows, columns)) is not None:
+        return Parsed(plain, list(range(len(rows))), [])
     bad, sources = dict(bad or {}), columns.sources
     absent = {part: pa.nulls(len(rows), pa.json_()) for part in sources if part.startswith(KEPT)}
     cells = as_cells(fields_of(rows, bad).find_all(sources), sources, bad, columns.unnamed)
