@@ -12,7 +12,7 @@ import msgspec
 
 from streamadj.atomic import exclusive
 from streamadj.cli.options import FILE, input_options
-from streamadj.cli.settings import check_settings, keyword_files, model_options
+from streamadj.cli.settings import changed_settings, keyword_files, model_options
 from streamadj.errors import StreamadjError
 from streamadj.replay.terminal import Interruption, drop_unwritten, echo, show
 from streamadj.settings import Settings
@@ -113,7 +113,7 @@ def _resume(path: Path, given: dict[str, Any], outputs: dict[str, Path | None]) 
 
     check_outputs(outputs | {"--save": None}, [path])
     engine = Engine.load(path)
-    check_settings(given, engine.settings, str(path))
+    engine.reconfigure(changed_settings(given, engine.settings, str(path)))
     return engine
 
 

@@ -30,15 +30,15 @@ def some_model_options(*fields: str) -> Decorator:
     return lambda command: group(command, "settings", _settings, {field: _option(field) for field in fields})
 
 
-def check_settings(given: Mapping[str, Any], stored: Settings, name: str) -> None:
-    """Refuse flags that contradict the settings of the stored model called ``name``."""
-    for field, value in given.items():
-        kept = getattr(stored, field)
-        if sorted(value) != sorted(kept) if field == "confounders" else value != kept:
-            raise StreamadjError(
-                f"{_flag(field)} differs from the setting stored in {name}, which is {_typed(field, kept)}. "
-                "A model's settings cannot change: leave the flag out, or start a new model"
-            )
+def changed_settings(given: Mapping[str, Any], stored: Settings, name: str) -> Settings:
+    """The settings of the stored model called ``name``, with those that the flags change."""
+    for field in stored.conflicts(given):
+        kept = _typed(field, getattr(stored, field))
+        raise StreamadjError(
+            f"{_flag(field)} differs from the setting stored in {name}, which is {kept}. "
+            "It shapes the model and cannot change: leave the flag out, or start a new model"
+        )
+    return stored.changed(given)
 
 
 def keyword_files() -> list[Path]:

@@ -70,6 +70,9 @@ class Recorder:
     def process(self, batch: pa.RecordBatch) -> Output:
         output, step = self.engine.process(batch), self._steps[-1]
         self._records += len(batch)
+        if len(output.predictions) < len(batch) - batch["text"].null_count:  # Of a skipped repeat, only a label counts.
+            scored = np.isin(np.arange(len(batch)), output.predictions.rows)
+            batch = batch.set_column(batch.schema.names.index("text"), "text", pc.if_else(scored, batch["text"], None))
         self._ledger.add(batch)
         self._guesses.append(self._ledger.guesses(batch, output.predictions))
         self.events += output.events

@@ -35,7 +35,7 @@ def test_every_setting_has_a_flag(cli):
     flags = """--confounder governing --confounder-keywords sea=words.txt --strategy backdoor --v sea=3 --lambda 0.5
         --candidates 2,20 --pz pairwise --pz-memory 900 --no-pairs --horizon 2w --waiting-mb 8
         --label-delay 36h --holdout-authors 0.2 --false-alarm-every 9000 --window 70
-        --selection general --max-weight 5"""
+        --selection general --max-weight 5 --skip-repeats"""
     settings = json.loads(cli(f"replay in.jsonl --json {flags}").stdout)["settings"]
     defaults = json.loads(msgspec.json.encode(Settings()))
     assert [name for name in defaults if settings[name] == defaults[name]] == []
@@ -59,8 +59,16 @@ def test_half_a_stream_and_the_other_half_give_the_whole(cli, write, speeches):
 
 def test_flags_may_not_contradict_a_loaded_model(cli):
     cli("replay in.jsonl --confounder governing --save m.sadj")
-    assert "stored in m.sadj, which is 90d" in cli("replay in.jsonl --load m.sadj --horizon 1d", 1).stderr
+    assert "stored in m.sadj, which is joint" in cli("replay in.jsonl --load m.sadj --pz pairwise", 1).stderr
     assert "which is governing" in cli("replay in.jsonl --load m.sadj --confounder author", 1).stderr
+
+
+def test_flags_that_do_not_shape_a_loaded_model_change_it(cli):
+    cli("replay in.jsonl --confounder governing --save m.sadj")
+    cli("replay in.jsonl --load m.sadj --horizon 1d --strategy backdoor --skip-repeats --save m.sadj --report r.html")
+    found = json.loads(cli("replay in.jsonl --load m.sadj --json").stdout)
+    assert (found["settings"]["horizon"], found["settings"]["strategy"]) == (86_400, "backdoor")
+    assert found["status"]["counts"]["skipped_repeats"] == 2 * found["status"]["counts"]["messages"]
 
 
 def test_a_loaded_model_says_when_no_label_came(cli, write):
