@@ -14,6 +14,7 @@ from streamadj.monitoring.daemon import DaemonStats, daemon_metrics
 from streamadj.monitoring.families import gauge
 from streamadj.monitoring.latency import Latency
 from streamadj.monitoring.model import model_metrics
+from streamadj.monitoring.requests import Requests
 from streamadj.monitoring.server import Server
 from streamadj.status import Status
 
@@ -42,6 +43,8 @@ class Monitor:
     def __init__(self, host: str = "127.0.0.1", port: int = 9464, *, stall: float = 120.0) -> None:
         self.host, self.port = host, port
         self.ready = False
+        self.requests: Requests | None = None
+        """Set where /predict is served."""
         self._stall = stall
         self._last_beat: float | None = None
         self._latest: tuple[Status | None, DaemonStats | None] = None, None
@@ -83,6 +86,8 @@ class Monitor:
         if daemon is not None:
             yield from daemon_metrics(daemon)
             yield self._latency.metric()
+        if self.requests:
+            yield from self.requests.metrics()
         if status is not None:
             yield from model_metrics(status)
 

@@ -1,0 +1,1 @@
+"""Predictions on request: ``POST /predict``, answered from the process's live model."""
