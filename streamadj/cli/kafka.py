@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
+from msgspec import NODEFAULT
 from msgspec.structs import asdict, fields
 
 from streamadj.cli.options import Command, Decorator, column_options, input_options
@@ -45,11 +46,14 @@ def _config_options(keys: Iterable[str]) -> Decorator:
         decorated: Command = configured
         for field in reversed(chosen):
             flag, about = field.name.replace("_", "-"), get_args(field.type)[-1].description
-            if field.default:
+            if field.default not in (None, False, (), NODEFAULT):
                 about += f"  [default: {format_duration(field.default) if field.name in DURATIONS else field.default}]"
             name = f"--{flag}/--no-{flag}" if field.default is False else f"--{flag}"
             metavar = "DURATION" if field.name in DURATIONS else "VALUE"
-            option = click.option(name, default=None, multiple=field.name in LISTS, metavar=metavar, help=about)
+            if field.name == "properties":
+                option = click.option("--property", field.name, multiple=True, metavar="NAME=VALUE", help=about)
+            else:
+                option = click.option(name, default=None, multiple=field.name in LISTS, metavar=metavar, help=about)
             decorated = option(decorated)
         file = click.Path(exists=True, dir_okay=False, path_type=Path)
         about = "A TOML file with any of these settings. The environment overrides it, and flags override both."

@@ -6,13 +6,14 @@ import tomllib
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_origin
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import fields
 
 from streamadj.errors import StreamadjError
+from streamadj.kafka.properties import Value, check_properties, flattened
 from streamadj.records.columns import Columns
 from streamadj.records.times import parse_duration
 from streamadj.settings import DAY, Settings
@@ -30,7 +31,7 @@ _KAFKA_COLUMN = r"kafka:(key(\..+)?|timestamp|topic|header:.+)"
 
 Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]+\Z", max_length=200)]
 Topics = Topic | tuple[Topic, ...]
-Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
+Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM", "GSSAPI"]
 
 
 def _help(text: str) -> Meta:
@@ -48,8 +49,18 @@ class Connection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     tls_ca: Annotated[str | None, _help("PEM file of the authorities to trust, in place of the system's.")] = None
     tls_cert: Annotated[str | None, _help("PEM file of this client's certificate.")] = None
     tls_key: Annotated[str | None, _help("PEM file of its key; any password is STREAMADJ_TLS_KEY_PASSWORD.")] = None
-    sasl_mechanism: Annotated[Mechanism | None, _help("Log in with SASL, with STREAMADJ_SASL_PASSWORD.")] = None
-    sasl_username: Annotated[str | None, _help("The user to log in as.")] = None
+    sasl_mechanism: Annotated[Mechanism | None, _help(f"Log in with SASL: {', '.join(get_args(Mechanism))}.")] = None
+    sasl_username: Annotated[str | None, _help("The user or OAuth client id, with STREAMADJ_SASL_PASSWORD.")] = None
+    oauth_token_url: Annotated[str | None, _help("Where OAUTHBEARER gets tokens, by client credentials.")] = None
+    oauth_scope: Annotated[str | None, _help("The scope to ask for there.")] = None
+    oauth_token_file: Annotated[str | None, _help("Or a file with the token, which something else renews.")] = None
+    oauth_extensions: Annotated[
+        Annotated[str, Meta(pattern=r"^[A-Za-z]+=[!-+\--~]+(, *[A-Za-z]+=[!-+\--~]+)*\Z")] | None,
+        _help("SASL extensions to send with the token, as NAME=VALUE with commas between."),
+    ] = None
+    properties: Annotated[
+        dict[str, Value], _help("A property of the client library, as NAME=VALUE. May be repeated.")
+    ] = {}
     replication: Annotated[
         Annotated[int, Meta(ge=1, le=99)] | None, _help("Replicas of new topics; by default the broker decides.")
     ] = None
@@ -66,12 +77,35 @@ class Connection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             raise StreamadjError("a TLS file is given, but tls is off")
         if self.tls_key and not self.tls_cert:
             raise StreamadjError("tls_key needs tls_cert")
-        if bool(self.sasl_mechanism) != bool(self.sasl_username):
+        self._check_login()
+        check_properties(self.properties)
+
+    def _check_login(self) -> None:
+        mechanism, url = self.sasl_mechanism, self.oauth_token_url
+        if mechanism != "OAUTHBEARER" and (url or self.oauth_token_file or self.oauth_extensions):
+            raise StreamadjError("the oauth settings need sasl_mechanism OAUTHBEARER")
+        if mechanism == "OAUTHBEARER" and bool(url) == bool(self.oauth_token_file):
+            raise StreamadjError("OAUTHBEARER needs either oauth_token_url or oauth_token_file")
+        if self.oauth_scope and not url:
+            raise StreamadjError("oauth_scope needs oauth_token_url")
+        if url and not re.fullmatch(r"(https://[^/@\s]+|http://(localhost|127\.0\.0\.1)(:\d+)?)(/\S*)?", url):
+            raise StreamadjError("oauth_token_url takes an https:// URL without a password, or http:// on localhost")
+        if mechanism == "AWS_MSK_IAM" and not self.tls:
+            raise StreamadjError("AWS_MSK_IAM needs tls")
+        if mechanism in ("AWS_MSK_IAM", "GSSAPI") or self.oauth_token_file:
+            if self.sasl_username:
+                raise StreamadjError("this login takes its user from its credentials: leave sasl_username out")
+        elif bool(mechanism) != bool(self.sasl_username):
             raise StreamadjError("sasl_mechanism and sasl_username go together")
 
     @property
     def servers(self) -> list[str]:
         return [server.strip() for server in self.bootstrap.split(",")]
+
+    @property
+    def extensions(self) -> dict[str, str]:
+        pairs = (pair.strip().partition("=") for pair in (self.oauth_extensions or "").split(",") if pair)
+        return {name: value for name, _, value in pairs}
 
     @property
     def patience(self) -> float:
@@ -150,6 +184,10 @@ class Config(Connection, frozen=True, kw_only=True):
     max_future: Annotated[float, Meta(ge=0), _help("How far ahead of the clock a record's time may be.")] = DAY
     metrics_host: Annotated[str, _help("The address of /metrics, /healthz and /readyz.")] = "127.0.0.1"
     metrics_port: Annotated[int, Meta(ge=0, le=65_535), _help("Their port; 0 picks a free one.")] = 9464
+    predict_port: Annotated[
+        Annotated[int, Meta(ge=0, le=65_535)] | None, _help("Answer POST /predict on this port; 0 picks a free one.")
+    ] = None
+    predict_host: Annotated[str, _help("Its address. Any but loopback needs STREAMADJ_PREDICT_TOKEN.")] = "127.0.0.1"
     columns: Columns = Columns()
     model: dict[str, Any] = {}
     """Those of the engine's settings that were given. The others are the stored ones, or else the defaults."""
@@ -169,6 +207,8 @@ class Config(Connection, frozen=True, kw_only=True):
             raise StreamadjError("messages needs a topic")
         self.start  # noqa: B018  (raises for what is not a time)
         self._check_registry()
+        if self.predict_port is None and self.predict_host != "127.0.0.1":
+            raise StreamadjError("predict_host needs predict_port")
         topics = [*self.inputs, *map(self.topic, OWN_TOPICS)]
         if twice := next((topic for topic in topics if topics.count(topic) > 1), None):
             raise StreamadjError(f"the topic {twice!r} is given two jobs")
@@ -261,6 +301,8 @@ def _as_declared(values: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in values.items():
         if key == "model" and isinstance(value, Mapping):
             converted[key] = _as_declared(value)
+        elif key == "properties":
+            converted[key] = flattened(value)
         elif key in LISTS and isinstance(value, str) and "," in value:
             converted[key] = [item.strip() for item in value.split(",")]
         elif key == "start_at" and isinstance(value, date):  # TOML has times of its own.

@@ -180,9 +180,9 @@ def require_java():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(reason))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def broker(tmp_path_factory):
-    """One for all tests, as a broker takes seconds to start."""
+    """A broker for one module's tests, so that only one runs at a time."""
     require_java()
     with Broker(tmp_path_factory.mktemp("broker")) as running:
         yield running

@@ -1,4 +1,4 @@
-"""A deployment under test, seen from outside: through kafka-python's own clients and the command line."""
+"""A deployment under test, seen from outside: through the client libraries' own classes and the command line."""
 
 import json
 import os
@@ -6,12 +6,13 @@ import subprocess
 import sys
 import time
 import uuid
-from contextlib import closing
 from functools import cache
+from http.client import HTTPConnection
 from urllib.request import urlopen
 
+import confluent_kafka
 from click.testing import CliRunner
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient
 
 from streamadj.cli import main
 from streamadj.engine import Engine
@@ -23,8 +24,10 @@ from streamadj.kafka.daemon import Daemon
 from streamadj.kafka.roles.session import warm_up
 from streamadj.records.parse import parse_json
 from streamadj.replay.parliament import generate
+from tests.kafka.readers import READERS
 
 STREAMADJ = [sys.executable, "-c", "from streamadj.cli import main; main()"]
+CLIENTS = ("confluent", "kafka-python")
 
 
 def until(condition, seconds=120, what="the condition"):
@@ -32,7 +35,7 @@ def until(condition, seconds=120, what="the condition"):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
-        time.sleep(0.2)
+        time.sleep(0.05)
     return value
 
 
@@ -77,9 +80,20 @@ def metric(daemon, name):
     return sum(float(line.split()[-1]) for line in text.splitlines() if line.startswith(f"streamadj_{name}"))
 
 
+def post(port, body, method="POST", path="/predict", headers=None):
+    """The status and the answer. ``port`` may be a connection, which then stays open."""
+    connection = HTTPConnection("127.0.0.1", port, timeout=60) if isinstance(port, int) else port
+    connection.request(method, path, json.dumps(body) if isinstance(body, dict | list) else body, headers or {})
+    response = connection.getresponse()
+    answer = response.status, json.loads(response.read())
+    if connection is not port:
+        connection.close()
+    return answer
+
+
 def toml(values):
     tables = {key: value for key, value in values.items() if isinstance(value, dict)}
-    lines = [f"{key} = {json.dumps(value)}" for key, value in values.items() if key not in tables]
+    lines = [f"{key} = {json.dumps(value)}" for key, value in values.items() if key not in tables and value is not None]
     return "\n".join([*lines, *(f"[{name}]\n{toml(table)}" for name, table in tables.items())]) + "\n"
 
 
@@ -88,13 +102,13 @@ class Deployment:
         warm_up()  # Once here, not in each process.
         self.address, self.folder = address, folder
         self.name = name = settings.get("name") or f"test-{uuid.uuid4().hex[:8]}"
+        self._named = "name" in settings
         self.settings = {
             "bootstrap": address,
             "name": name,
             "messages": f"{name}-messages",
             **({"labels": f"{name}-labels"} if labels else {}),
             "metrics_port": 0,
-            "client": os.environ.get("STREAMADJ_TEST_CLIENT", "kafka-python"),
             "columns": {"label": "party", "confounders": ["governing"]},
             "model": {"table_mb": 2, "waiting_mb": 64},
             **settings,
@@ -105,7 +119,8 @@ class Deployment:
         self.admin = KafkaAdminClient(bootstrap_servers=address)
         if partitions:
             self.create({topic: {"num_partitions": partitions} for topic in self.config.inputs})
-        self._producer = KafkaProducer(bootstrap_servers=address, linger_ms=10, metrics_enabled=False)
+        quiet = {"bootstrap.servers": address, "log_level": 0, "reconnect.backoff.max.ms": 500}
+        self._producer = confluent_kafka.Producer(quiet | {"enable.idempotence": True})
         self._daemons, self.processes = {}, []
 
     def close(self):
@@ -116,8 +131,15 @@ class Deployment:
             daemon.stop()
         for future in self._daemons.values():
             future.exception(60)
-        self._producer.close()
+        self._producer = None
+        if self._named:  # The same test follows with the other client.
+            self.delete_topics()
         self.admin.close()
+
+    def delete_topics(self):
+        own = [topic for topic in self.admin.list_topics() if topic.startswith((f"{self.name}.", f"{self.name}-"))]
+        self.admin.delete_topics(own)
+        until(lambda: not set(own) & set(self.admin.list_topics()), what="topics to be deleted")
 
     def reconnect(self):
         """After a broker restart an admin client fails for as long as it backs off."""
@@ -130,15 +152,17 @@ class Deployment:
 
     def send(self, records, topic=None, partition=None):
         topic = topic or self.config.messages
-        sent = [self._producer.send(topic, payload(each), uuid.uuid4().bytes, partition=partition) for each in records]
-        for future in sent:
-            future.get(60)
+        failures, chosen = [], -1 if partition is None else partition
+        for record in records:
+            self._producer.produce(topic, payload(record), uuid.uuid4().bytes, chosen, lambda e, _: failures.append(e))
+        assert self._producer.flush(120) == 0
+        assert not any(failures)
 
-    def start(self, **overrides):
+    def start(self, wait=True, **overrides):
         """A daemon on a thread, once it is ready."""
         daemon = Daemon(Config.load(self.settings, **overrides))
         running = self._daemons[daemon] = in_background(daemon.run)
-        until(lambda: daemon.monitor.ready or running.done(), what="a daemon to be ready")
+        until(lambda: not wait or daemon.monitor.ready or running.done(), what="a daemon to be ready")
         if running.done():
             running.result()
         return daemon
@@ -187,21 +211,10 @@ class Deployment:
 
         return until(settled, seconds, "the deployment to catch up")
 
-    def records(self, topic, isolation="read_committed"):
-        """All that a topic holds now."""
-        options = {"isolation_level": isolation, "fetch_max_wait_ms": 20, "metrics_enabled": False}
-        with closing(KafkaConsumer(bootstrap_servers=self.address, **options)) as consumer:
-            partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
-            consumer.assign(partitions)
-            consumer.seek_to_beginning()
-            ends = {
-                tp: at.offset for tp, at in self.admin.list_partition_offsets(dict.fromkeys(partitions, -1)).items()
-            }
-            found, deadline = [], time.monotonic() + 300
-            while any(consumer.position(partition) < end for partition, end in ends.items()):
-                assert time.monotonic() < deadline, f"{topic} cannot be read to its end"
-                found += [record for batch in consumer.poll(50, 100_000).values() for record in batch]
-        return found
+    def records(self, topic, isolation="read_committed", reader=None):
+        """All that a topic holds now, read by default with the library that the daemon does not use."""
+        reader = reader or next(client for client in CLIENTS if client != self.config.client)
+        return READERS[reader](self.address, topic, isolation)
 
     def read(self, job):
         return [json.loads(record.value) for record in self.records(self.config.topic(job))]

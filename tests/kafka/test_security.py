@@ -1,16 +1,31 @@
 """TLS, SASL and the documented permissions, on a broker that demands them."""
 
+import base64
 import logging
+import os
 import subprocess
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from kafka.admin import ACL, ACLOperation, ACLPermissionType, ACLResourcePatternType, ResourcePattern, ResourceType
+from kafka import TopicPartition
+from kafka.admin import (
+    ACL,
+    ACLFilter,
+    ACLOperation,
+    ACLPermissionType,
+    ACLResourcePatternType,
+    ResourcePattern,
+    ResourcePatternFilter,
+    ResourceType,
+)
 
+from streamadj.kafka.brokers.tokens import Tokens
+from streamadj.kafka.config import Config
 from tests.kafka.broker import Broker, require_java
-from tests.kafka.harness import speeches
+from tests.kafka.harness import speeches, succeeds, until
+from tests.kafka.logins import PASSWORD, token, token_server
 
 pytestmark = pytest.mark.kafka
-PASSWORD = "correct-horse"
 LOGIN = "org.apache.kafka.common.security"
 
 
@@ -25,14 +40,17 @@ def broker(tmp_path_factory):
     ):
         subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
     (folder / "keystore.pem").write_text((folder / "broker.key").read_text() + (folder / "broker.pem").read_text())
-    users = " ".join(f'user_{user}="{PASSWORD}"' for user in ("root", "daemon", "nobody"))
+    users = " ".join(f'user_{user}="{PASSWORD}"' for user in ("root", "daemon", "operator", "feeder", "nobody"))
     properties = {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": folder / "keystore.pem",
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": folder / "client.pem",
         "listener.name.ssl.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512,OAUTHBEARER",
+        "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": f"{LOGIN}.oauthbearer.OAuthBearerLoginModule required "
+        'unsecuredLoginStringClaim_sub="root" unsecuredValidatorRequiredScope="kafka";',
+        "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms": 3_600_000,  # A login then ends with its token.
         "listener.name.sasl_ssl.plain.sasl.jaas.config": f"{LOGIN}.plain.PlainLoginModule required {users};",
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{LOGIN}.scram.ScramLoginModule required;",
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
@@ -47,6 +65,20 @@ def broker(tmp_path_factory):
 def passwords(monkeypatch):
     monkeypatch.setenv("STREAMADJ_SASL_PASSWORD", PASSWORD)
     monkeypatch.setenv("STREAMADJ_TLS_KEY_PASSWORD", PASSWORD)
+
+
+@pytest.fixture
+def aws(monkeypatch, tmp_path):
+    """Made-up keys, and nowhere else for AWS's libraries to look: no file, and no metadata service."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+        (tmp_path / "empty").touch()
+        monkeypatch.setenv(name, str(tmp_path / "empty"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_REGION", "eu-west-1")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "MADEUP")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", PASSWORD)
 
 
 def tls(broker, listener, **more):
@@ -69,37 +101,102 @@ def serves(deployment):
 
 
 @pytest.mark.parametrize("way", ["PLAIN", "SCRAM-SHA-512", "certificate"])
-def test_it_logs_in_and_no_log_shows_the_password(broker, deploy, caplog, way):
+def test_it_logs_in_and_no_log_shows_the_password(broker, deploy, client, caplog, way):
     caplog.set_level(logging.DEBUG)
     assert serves(deploy(**certificate(broker) if way == "certificate" else sasl(broker, "root", way)))
-    assert "security_protocol" in caplog.text  # kafka-python did log its settings.
+    assert "security_protocol" in caplog.text or client == "confluent"  # kafka-python did log its settings.
     assert PASSWORD not in caplog.text
 
 
-def test_the_documented_permissions_are_enough(broker, deploy):
-    deployment = deploy(**sasl(broker, "daemon"), snapshot_every=0.1, history=0)
-    name, prefixed, literal = deployment.name, ACLResourcePatternType.PREFIXED, ACLResourcePatternType.LITERAL
-    grants = {
-        (ResourceType.TOPIC, deployment.config.messages, literal): "READ",
-        (ResourceType.TOPIC, f"{name}.", prefixed): "READ WRITE CREATE DESCRIBE_CONFIGS",
-        (ResourceType.TOPIC, f"{name}.state", literal): "DELETE",
-        (ResourceType.GROUP, name, literal): "READ",
-        (ResourceType.TRANSACTIONAL_ID, f"{name}.", prefixed): "WRITE",
+def test_it_logs_in_with_tokens_and_renews_them(broker, deploy, caplog):
+    caplog.set_level(logging.DEBUG)
+    with token_server(seconds=4) as server:
+        oauth = {"oauth_token_url": server.url, "oauth_scope": "kafka", "oauth_extensions": "cluster=a, pool=b"}
+        deployment = deploy(**sasl(broker, "root", "OAUTHBEARER"), **oauth)
+        deployment.start()
+        until(lambda: len(server.granted) >= 3, what="the first token to expire")
+        deployment.send(speeches(100))
+        assert deployment.settle()["model"]["learned"] == 100
+    assert "recovering" not in caplog.text
+    assert not any(secret in caplog.text for secret in (PASSWORD, *server.granted))
+
+
+def test_it_logs_in_with_a_token_from_a_file(broker, deploy, tmp_path):
+    (file := tmp_path / "token").write_text(f"{token('root')}\n")
+    deployment = deploy(**sasl(broker, None, "OAUTHBEARER"), oauth_token_file=str(file))
+    assert "Sent 5 records" in succeeds(deployment.cli("feed", "--demo", 5, "--topic", deployment.config.messages))
+
+
+def test_the_token_for_msk_is_a_signed_request_to_connect(aws):
+    signed = Tokens(Config.load({"tls": True, "sasl_mechanism": "AWS_MSK_IAM"})).current().value
+    query = parse_qs(urlsplit(base64.urlsafe_b64decode(signed + "==").decode()).query)
+    key, _, region, service, _ = query["X-Amz-Credential"][0].split("/")
+    assert (key, region, service) == ("MADEUP", "eu-west-1", "kafka-cluster")
+    assert query["Action"] == ["kafka-cluster:Connect"]
+
+
+def permissions(name, user):
+    """The table of docs/kafka-production.md."""
+    table = {
+        "daemon": [
+            ("TOPIC", f"{name}.*", "CREATE DESCRIBE_CONFIGS READ WRITE"),
+            ("GROUP", name, "READ"),
+            ("TRANSACTIONAL_ID", f"{name}.*", "WRITE"),
+            ("TOPIC", f"{name}-messages", "READ"),
+            ("TOPIC", f"{name}.state", "DELETE"),
+        ],
+        "operator": [
+            ("TOPIC", f"{name}.state", "READ"),
+            ("TOPIC", f"{name}.cursors", "READ"),
+            ("TOPIC", f"{name}.control", "WRITE"),
+            ("TOPIC", f"{name}-messages", "DESCRIBE"),
+            ("GROUP", name, "DESCRIBE"),
+        ],
+        "feeder": [("TOPIC", f"{name}-messages", "WRITE")],
     }
-    deployment.admin.create_acls(
-        [
-            ACL("User:daemon", "*", ACLOperation[operation], ACLPermissionType.ALLOW, ResourcePattern(*resource))
-            for resource, operations in grants.items()
-            for operation in operations.split()
-        ]
-    )
-    assert serves(deployment)
-    assert deployment.cli("pause").exit_code == 0
-    deployment.send(speeches(100))
-    assert deployment.settle()["model"]["messages"] == 200
+    for kind, resource, operations in table[user]:
+        pattern = ACLResourcePatternType["PREFIXED" if resource.endswith("*") else "LITERAL"]
+        for operation in operations.split():
+            allowed = f"User:{user}", "*", ACLOperation[operation], ACLPermissionType.ALLOW
+            yield allowed, (ResourceType[kind], resource.rstrip("*"), pattern)
 
 
-def test_each_way_of_failing_to_connect_gets_one_line(broker, deploy):
+def grant(deployment, permission):
+    allowed, resource = permission
+    deployment.admin.create_acls([ACL(*allowed, ResourcePattern(*resource))])
+    until(lambda: deployment.admin.describe_acls(ACLFilter(*allowed, ResourcePatternFilter(*resource)))[0])
+
+
+def test_each_documented_permission_is_needed_and_together_they_are_enough(broker, deploy, tmp_path, caplog):
+    deployment = deploy(**sasl(broker, "root"), snapshot_every=0.1, history=0)
+    for permission in (*permissions(deployment.name, "operator"), *permissions(deployment.name, "feeder")):
+        grant(deployment, permission)
+    *needed, to_trim = permissions(deployment.name, "daemon")
+    for permission in needed:
+        grant(deployment, permission)
+    for allowed, resource in needed:
+        deployment.admin.delete_acls([found := ACLFilter(*allowed, ResourcePatternFilter(*resource))])
+        until(lambda: not deployment.admin.describe_acls(found)[0])
+        refused = deployment.cli("consume", "--sasl-username", "daemon")
+        assert "deny this user a permission" in refused.output, (allowed, resource)
+        grant(deployment, (allowed, resource))
+
+    def feed():
+        topic = deployment.config.messages
+        succeeds(deployment.cli("feed", "--demo", 50, "--topic", topic, "--sasl-username", "feeder"))
+        return deployment.settle()["model"]["messages"]
+
+    deployment.start(sasl_username="daemon")
+    assert feed() == 50
+    until(lambda: "cannot trim" in caplog.text)
+    grant(deployment, to_trim)
+    state = TopicPartition(deployment.config.topic("state"), 0)
+    until(lambda: feed() and deployment.admin.list_partition_offsets({state: -2})[state].offset)
+    for command in (["status"], ["redrive"], ["pause"], ["export", tmp_path / "model"]):
+        succeeds(deployment.cli(*command, "--sasl-username", "operator"))
+
+
+def test_each_way_of_failing_to_connect_gets_one_line(broker, deploy, aws):
     def refusal(settings, *flags, **env):
         result = deploy(**settings).cli("consume", "--session-timeout", "2s", *flags, env=env)
         errors = [line for line in result.output.splitlines() if " INFO " not in line]
@@ -117,3 +214,12 @@ def test_each_way_of_failing_to_connect_gets_one_line(broker, deploy):
     assert "is not trusted" in refusal(sasl(broker, "root"), "--tls-ca", broker.folder / "client.pem")
     assert "STREAMADJ_TLS_KEY_PASSWORD" in refusal(certificate(broker), STREAMADJ_TLS_KEY_PASSWORD="wrong-horse")
     assert "that tls and SASL suit that port" in refusal({"bootstrap": certificate(broker)["bootstrap"]})
+    with token_server() as server:
+        oauth = sasl(broker, "root", "OAUTHBEARER") | {"oauth_token_url": server.url}
+        assert "refused a token" in refusal(oauth, STREAMADJ_SASL_PASSWORD="wrong-horse")
+        assert "the token: check its issuer" in refusal(oauth | {"oauth_scope": "another"})
+    assert "cannot get a token from" in refusal(oauth)
+    iam = sasl(broker, None, "AWS_MSK_IAM")
+    assert "the IAM login: check AWS_REGION" in refusal(iam)  # The token reaches the broker, which is not Amazon's.
+    assert "needs the cluster's region" in refusal(iam, AWS_REGION=None)
+    assert "finds no AWS credentials" in refusal(iam, AWS_ACCESS_KEY_ID=None, AWS_SECRET_ACCESS_KEY=None)

@@ -24,6 +24,8 @@ class Transaction:
     def __init__(self) -> None:
         self.records: list[Run] = []
         self.offsets: dict[Partition, int] = {}
+        self.trim_to: int | None = None
+        """Once it is committed, the state topic is not needed before this offset."""
 
     def add(self, job: str, records: Iterable[Record], headers: Sequence[Headers | None] | None = None) -> None:
         """``job`` names the topic, and ``headers`` runs parallel to the records."""

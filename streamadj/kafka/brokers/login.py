@@ -14,6 +14,11 @@ def protocol(connection: Connection) -> str:
     return f"SASL_{transport}" if connection.sasl_mechanism else transport
 
 
+def mechanism(connection: Connection) -> str | None:
+    """Kafka's ``sasl.mechanism``."""
+    return "OAUTHBEARER" if connection.sasl_mechanism == "AWS_MSK_IAM" else connection.sasl_mechanism
+
+
 def password() -> str:
     if not (found := os.environ.get("STREAMADJ_SASL_PASSWORD")):
         raise StreamadjError("SASL needs a password in the environment variable STREAMADJ_SASL_PASSWORD")
@@ -49,8 +54,7 @@ def hung_up(connection: Connection) -> Unreachable:
 
 
 def no_such_mechanism(connection: Connection) -> StreamadjError:
-    mechanism = connection.sasl_mechanism
-    return StreamadjError(f"Kafka at {connection.bootstrap} does not offer the SASL mechanism {mechanism}")
+    return StreamadjError(f"Kafka at {connection.bootstrap} does not offer the SASL mechanism {mechanism(connection)}")
 
 
 def untrusted(connection: Connection, cause: object) -> StreamadjError:
@@ -66,4 +70,10 @@ def unreachable(connection: Connection, cause: object) -> Unreachable:
 
 
 def _login(connection: Connection) -> str:
+    if connection.sasl_mechanism == "AWS_MSK_IAM":
+        return "the IAM login: check AWS_REGION, the credentials, and that their policy allows kafka-cluster:Connect"
+    if connection.sasl_mechanism == "OAUTHBEARER":
+        return "the token: check its issuer, audience, scope and expiry, and oauth_extensions"
+    if connection.sasl_mechanism == "GSSAPI":
+        return "the Kerberos login: check the ticket and the brokers' service name"
     return f"the login of {connection.sasl_username!r}: check sasl_username, sasl_mechanism and STREAMADJ_SASL_PASSWORD"

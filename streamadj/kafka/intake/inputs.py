@@ -27,6 +27,10 @@ MIN_QUEUED_BYTES = 2 << 20
 logger = logging.getLogger(__name__)
 
 
+def batch_records(cluster: Cluster) -> int:
+    return min(MAX_BATCH_RECORDS, int(RECORDS_PER_SECOND * cluster.timeout))
+
+
 class _Partition(Queue):
     waited = 0.0
     """The seconds spent fetching, since it last gave a record or had none to give."""
@@ -42,7 +46,7 @@ class Inputs:
     ) -> None:
         self._cluster, self._config, self._reader = cluster, config, reader
         self._queues = {partition: _Partition(leap) for partition in starts}
-        self._most = min(MAX_BATCH_RECORDS, int(RECORDS_PER_SECOND * cluster.timeout))
+        self._most = batch_records(cluster)
         self._share = max(MIN_QUEUED_BYTES, QUEUED_BYTES // len(starts))
         self._paused: set[Partition] = set()
         self._asked: Future[dict[Partition, int]] | None = None

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections import Counter
+from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -16,6 +17,7 @@ from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.cluster import Cluster
 from streamadj.kafka.brokers.commit import Transaction
 from streamadj.kafka.brokers.log import Log
+from streamadj.kafka.brokers.threads import in_background
 from streamadj.kafka.config import Config
 from streamadj.kafka.intake import redrive as redriving
 from streamadj.kafka.intake.dead_letters import DeadLetter
@@ -39,7 +41,7 @@ logger = logging.getLogger(__name__)
 
 
 class Learner:
-    """Made once the replica has reached the journal's end. Its `turn` and `committed` are called alternately."""
+    """Made once the replica has reached the journal's end. A turn may begin while the last is being committed."""
 
     def __init__(self, cluster: Cluster, config: Config, replica: Replica, member: str, first: Engine | None) -> None:
         self._cluster, self._config, self._replica = cluster, config, replica
@@ -50,7 +52,8 @@ class Learner:
         self._rollback: Rollback | None = None
         self._command: tuple[int, Command] | None = None
         """The one that is being carried out, and its offset."""
-        self._trim_to: int | None = None
+        self._slowest: Future[int] | None = None
+        """The slowest cursor when the upload began. It is read on a thread, as scoring would wait for it."""
         self._snapshot_wanted = replica.head.learner != member
         self._stopping = False
         self.events: list[Event] = []
@@ -76,6 +79,11 @@ class Learner:
     def registry_down(self) -> bool:
         return self._intake.registry_down
 
+    @property
+    def reads_journal(self) -> bool:
+        """Whether the next turn needs all earlier ones to be committed, and the replica's offset to be past them."""
+        return self._rollback is not None
+
     def turn(self, transaction: Transaction) -> None:
         self.events, self.dead_letters, self.counts = [], [], Counter()
         if self._successor or self._stopping:
@@ -95,13 +103,6 @@ class Learner:
             summary = summarise(self._replica.status())
             self._replica.head = self._head = replace(self._head, time=time.time(), model=summary)
             transaction.add("state", encode(self._head))
-
-    def committed(self, offset: int) -> None:
-        """The turn is committed, and ends at this offset of the state topic."""
-        self._replica.offset = offset
-        if self._trim_to:
-            self._replica.log.trim(self._trim_to)
-            self._trim_to = None
 
     def wind_up(self) -> bool:
         """Read no more input. True once a snapshot holds everything, so that a successor has nothing to replay."""
@@ -166,12 +167,16 @@ class Learner:
     def _snapshot(self, transaction: Transaction) -> None:
         replica = self._replica
         if self._upload:
+            if self._slowest and not self._slowest.done():
+                return
             records, snapshot = self._upload.take()
             transaction.add("state", records)
             if snapshot:
                 self._adopt(snapshot, transaction)
         elif replica.engine and self._snapshot_due():
-            self._upload = Upload(replica.engine, replica.position, self._head.records, replica.offset)
+            self._slowest = in_background(lambda: min(self._cursors()))
+            with replica.lock:
+                self._upload = Upload(replica.engine, replica.position, self._head.records, replica.offset)
 
     def _snapshot_due(self) -> bool:
         last = self._head.snapshots[-1]
@@ -187,9 +192,9 @@ class Learner:
             self._replica.apply(entry, self._successor)
             transaction.add("state", encode(entry))
             self._answer()
-        elif not self._stopping:
-            snapshots = worth_keeping(snapshots, min(self._cursors()), time.time() - self._config.history)
-            self._trim_to = snapshots[0].start
+        elif self._slowest and not self._stopping:
+            snapshots = worth_keeping(snapshots, self._slowest.result(), time.time() - self._config.history)
+            transaction.trim_to = snapshots[0].start
         self._head, self._upload, self._successor = replace(self._head, snapshots=snapshots), None, None
         logger.info("wrote a snapshot of position %d in %d chunks", snapshot.position, snapshot.chunks)
 

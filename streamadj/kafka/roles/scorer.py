@@ -3,10 +3,12 @@
 import json
 import zlib
 from collections import deque
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from streamadj.engine import Output
@@ -17,7 +19,6 @@ from streamadj.kafka.state.cursors import SHARDS, cursors_record
 from streamadj.kafka.state.journal import Entry
 
 BACKLOG_BYTES = 32 << 20
-PREDICTIONS_PER_COMMIT = 2000
 MAX_PREDICTION_BYTES = 900_000
 
 
@@ -73,25 +74,31 @@ class Scorer:
         self._done_bytes = sum(each.bytes for each in self._done)
         return reaches
 
-    def write(self, transaction: Transaction) -> list[int]:
-        """Add predictions that are due, with the cursors that they move. Returns when their messages arrived."""
+    def write(self, transaction: Transaction, most: int) -> NDArray[np.int64]:
+        """Add about ``most`` predictions that are due, and the cursors. Returns when their messages arrived."""
+        arrivals, count = [np.empty(0, np.int64)], 0
         if not self._due:
-            return []
-        arrivals: list[int] = []
-        while self._due and len(arrivals) < PREDICTIONS_PER_COMMIT:
+            return arrivals[0]
+        while self._due and count < most:
             scored = self._due.popleft()
-            ids, values = (column.cast(pa.large_binary()).to_pylist() for column in (scored.ids, scored.values))
-            rows = list(zip(ids, values, scored.arrivals.tolist(), scored.headers or [None] * len(ids), strict=True))
-            wanted = {shard for shard, at in zip(self._shards, self._cursors, strict=True) if at < scored.position}
-            if len(wanted) < SHARDS:
-                rows = [row for row in rows if zlib.crc32(row[0]) % SHARDS in wanted]
-            headers = [row[3] for row in rows] if scored.headers else None
-            transaction.add("predictions", ((row[0], _fitting(row[1])) for row in rows), headers)
-            arrivals += [row[2] for row in rows]
+            own = self._own(scored)
+            transaction.add("predictions", zip(_listed(own.ids), _fitting(own.values), strict=True), own.headers)
+            arrivals.append(own.arrivals)
+            count += len(own.ids)
             self._retire(scored)
         self._cursors = [max(cursor, scored.position) for cursor in self._cursors]
         transaction.add("cursors", [cursors_record(self._shards, self._cursors)])
-        return arrivals
+        return np.concatenate(arrivals)
+
+    def _own(self, scored: _Scored) -> _Scored:
+        """The predictions of this process's shards that nobody has written yet."""
+        wanted = np.zeros(SHARDS, bool)
+        wanted[self._shards.start : self._shards.stop] = np.array(self._cursors) < scored.position
+        if wanted.all():
+            return scored
+        chosen = wanted[np.fromiter(map(zlib.crc32, _listed(scored.ids)), np.int64, len(scored.ids)) % SHARDS]
+        ids, values, headers = scored.ids.filter(chosen), scored.values.filter(chosen), compress(scored.headers, chosen)
+        return _Scored(scored.position, ids, values, scored.arrivals[chosen], list(headers))
 
     def _retire(self, scored: _Scored) -> None:
         self._done.append(scored)
@@ -100,10 +107,15 @@ class Scorer:
             self._done_bytes -= self._done.popleft().bytes
 
 
-def _fitting(prediction: bytes) -> bytes:
+def _listed(strings: pa.Array) -> list[bytes]:
+    return list(strings.cast(pa.large_binary()).to_numpy(zero_copy_only=False).tolist())  # Quicker than to_pylist().
+
+
+def _fitting(predictions: pa.Array) -> list[bytes]:
     """Kept columns can make a prediction larger than brokers take, which would stop the stream for good."""
-    if len(prediction) <= MAX_PREDICTION_BYTES:
-        return prediction
-    fields = json.loads(prediction)
-    essential = {key: fields[key] for key in PREDICTION_FIELDS}
-    return json.dumps(essential | {"truncated": True}).encode()
+    listed = _listed(predictions)
+    for row in np.flatnonzero(np.asarray(pc.binary_length(predictions)) > MAX_PREDICTION_BYTES):
+        fields = json.loads(listed[row])
+        essential = {key: fields[key] for key in PREDICTION_FIELDS}
+        listed[row] = json.dumps(essential | {"truncated": True}).encode()
+    return listed

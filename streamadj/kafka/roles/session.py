@@ -2,15 +2,10 @@
 
 import logging
 import time
-from collections import Counter
-from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
 from functools import cache
 
-import numpy as np
 import pyarrow as pa
-from msgspec.structs import replace
 
 from streamadj.engine import Engine, Output
 from streamadj.kafka.brokers import topics
@@ -19,43 +14,23 @@ from streamadj.kafka.brokers.commit import Committer, Transaction
 from streamadj.kafka.brokers.group import Group, held_by_first_release
 from streamadj.kafka.brokers.log import Log
 from streamadj.kafka.config import Config
-from streamadj.kafka.intake.inputs import LINGER
+from streamadj.kafka.intake.inputs import LINGER, batch_records
 from streamadj.kafka.roles.learner import Learner
+from streamadj.kafka.roles.outbox import Outbox
 from streamadj.kafka.roles.scorer import Scorer
+from streamadj.kafka.roles.tally import Tally
 from streamadj.kafka.state.cursors import read_cursors
 from streamadj.kafka.state.journal import Entry, latest_head
 from streamadj.kafka.state.replica import Replica
-from streamadj.monitoring import DaemonStats, Monitor
+from streamadj.monitoring import DaemonStats
 from streamadj.monitoring.daemon import Role
 from streamadj.settings import Settings
-from streamadj.status import Event
 
 LABELS_TO_EXPECT_Z = 1000
+STOPPING_TOGETHER = 0.5
+"""The seconds that a learner which is stopped gives its standbys to leave, in case they were stopped too."""
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass
-class Tally:
-    """What a process has done, over all its sessions."""
-
-    monitor: Monitor
-    on_event: Callable[[Event], object]
-    records: int = 0
-    predictions: int = 0
-    commits: int = 0
-    recoveries: int = 0
-    dead_letters: Counter[str] = field(default_factory=Counter)
-    intake: Counter[str] = field(default_factory=Counter)
-    """As `Learner.counts`."""
-    stats: DaemonStats | None = None
-    """As last published."""
-
-    def recover(self) -> None:
-        self.recoveries += 1
-        if self.stats:
-            role: Role = "scorer" if self.stats.role == "scorer" else "standby"
-            self.monitor.publish(None, replace(self.stats, role=role, recoveries=self.recoveries))
 
 
 class Session:
@@ -66,7 +41,7 @@ class Session:
         topics.prepare(cluster, config)
         warm_up()
         self._scorer = Scorer()
-        self._committer: Committer | None = None
+        self._outbox: Outbox | None = None
         self._learner: Learner | None = None
         self._journal_end = self._journal_records = 0
         self._counted = 1 << 62
@@ -85,7 +60,7 @@ class Session:
         if config.start_from and self._replica.engine:
             logger.info("%s holds a model already, so start_from is not read", log.topic)
         self._first = self._first_engine() if config.role != "scorer" and not self._replica.engine else None
-        self._group = clients.enter_context(closing(Group(cluster, config, lambda: None)))
+        self._group = clients.enter_context(closing(Group(cluster, config, self._before_rejoining)))
         self._term = clients.enter_context(ExitStack())
         """The clients that serve one generation of the group."""
 
@@ -95,10 +70,24 @@ class Session:
         self._work()
 
     def wind_up(self) -> None:
-        """Leave a snapshot of everything. A rebalance, as when all processes stop together, has to wait for that."""
-        while self._learner and not self._learner.wind_up():
+        """Leave at once if another process can learn: it has the model. Otherwise leave a snapshot of everything."""
+        ask_at = time.monotonic()
+        if self._learner and self._group.has_successor():
+            ask_at += STOPPING_TOGETHER
+            while time.monotonic() < ask_at:
+                self._work()
+        while self._learner:
+            if time.monotonic() >= ask_at:  # One may also come while the snapshot is written.
+                if self._group.has_successor():
+                    logger.info("handing over to a standby")
+                    break
+                ask_at = time.monotonic() + STOPPING_TOGETHER
+            if self._learner.wind_up():
+                break
             self._cluster.pulse()
             self._work()
+        if self._outbox:
+            self._outbox.finish()
 
     def _catch_up(self) -> None:
         self._replica.restore()
@@ -115,8 +104,11 @@ class Session:
         self._scorer = Scorer()
 
     def _work(self) -> None:
-        replica, transaction = self._replica, Transaction()
+        replica, outbox, transaction = self._replica, self._outbox, Transaction()
+        assert outbox is not None
         if self._learner:
+            if self._learner.reads_journal:
+                outbox.finish()
             self._learner.turn(transaction)
         elif self._scorer.behind:
             pass
@@ -124,22 +116,35 @@ class Session:
             self._lead()
         else:
             replica.follow(LINGER)
-        self._commit(transaction)
+        arrivals = self._scorer.write(transaction, batch_records(self._cluster))
+        # An idle process commits nothing now and then. Only that shows whether enough brokers are left to take a batch.
+        if transaction.records or time.monotonic() - outbox.last_used > self._cluster.timeout:
+            transaction.offsets[self._group.control] = replica.head.control
+            outbox.send(transaction, arrivals, self._learner)
+        else:
+            outbox.finish()
         self._publish()
 
+    def _before_rejoining(self) -> None:
+        if self._outbox:
+            self._outbox.wait()
+
     def _take_duties(self) -> None:
+        if self._outbox:
+            self._outbox.finish()
         self._term.close()
-        self._committer = self._learner = None
+        self._outbox = self._learner = None
         (learns, shards, title), replica = self._group.duties, self._replica
         cursors: list[int] = []
         committer = Committer(self._cluster, self._config, title, self._group.generation)
-        self._committer = self._term.enter_context(closing(committer))
+        self._outbox = self._term.enter_context(closing(Outbox(committer, replica, self._tally)))
         if learns:  # Only now, with the last learner fenced, does the journal stand still.
             self._journal_end = replica.log.end(settled=False)
         if shards:
             cursors = read_cursors(self._cluster, self._config, shards, settled=False)
         if not self._scorer.assign(shards, cursors, replica.position):
             logger.info("going back to write the predictions after position %d", min(cursors))
+            self._tally.live = None
             replica.restore(min(cursors))
         logger.info("%s, with %d shards, at position %d", self._role, len(shards), replica.position)
 
@@ -160,22 +165,6 @@ class Session:
         if self._config.role != "learner":
             self._scorer.observe(entry, output)
         self._first = None
-
-    def _commit(self, transaction: Transaction) -> None:
-        arrivals, tally = self._scorer.write(transaction), self._tally
-        if not (self._committer and transaction.records):
-            return
-        transaction.offsets[self._group.control] = self._replica.head.control
-        ends = self._committer.commit(transaction)
-        tally.commits += 1
-        tally.predictions += len(arrivals)
-        tally.monitor.observe_latency(np.maximum(0, time.time() - np.array(arrivals) / 1000))
-        if self._learner and "state" in ends:
-            self._learner.committed(ends["state"])
-            tally.dead_letters.update(letter.kind for letter in self._learner.dead_letters)
-            tally.intake.update(self._learner.counts)
-            for event in self._learner.events:
-                tally.on_event(event)
 
     def _check(self) -> bool:
         """Now and then ask the brokers, as a poll hides their silence. True if the inputs have new partitions."""
@@ -210,8 +199,9 @@ class Session:
             registry_down=bool(self._learner and self._learner.registry_down),
         )
         self._warn_of_absent_confounders()
-        tally.monitor.publish(replica.status() if replica.position >= self._counted else None, tally.stats)
-        tally.monitor.ready = replica.engine is not None
+        current = replica.position >= self._counted
+        tally.monitor.publish(replica.status() if current else None, tally.stats)
+        tally.serve(replica if replica.engine and current else None)
 
     def _warn_of_absent_confounders(self) -> None:
         if not self._warned and (status := self._replica.status()) and status.counts.learned >= LABELS_TO_EXPECT_Z:

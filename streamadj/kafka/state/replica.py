@@ -1,6 +1,7 @@
 """An engine that follows the journal. It is deterministic, so replicas at one position are equal."""
 
 import math
+import threading
 import time
 from collections.abc import Callable
 
@@ -26,6 +27,8 @@ class Replica:
         self.log, self._observe, self._check = log, observe, check
         self.engine: Engine | None = None
         self.position = -1
+        self.lock = threading.Lock()
+        """Held to use the engine, or to change it or the position: requests are scored on another thread."""
         self.head = Head()
         self.offset = 0
         """The next offset to read of the state topic."""
@@ -45,7 +48,7 @@ class Replica:
 
     def start_from(self, snapshot: Snapshot) -> None:
         self._load(snapshot)
-        self.position, self.offset, self._decoder = snapshot.position, snapshot.start, Decoder(Entry, Head)
+        self.offset, self._decoder = snapshot.start, Decoder(Entry, Head)
 
     def follow(self, seconds: float) -> None:
         """Apply a few more entries, waiting that long for the first."""
@@ -77,21 +80,26 @@ class Replica:
         output = None
         if entry.model:
             self._load(entry.model, engine)
-        elif self.engine:
-            output = self.engine.process(entry.batch, learn=entry.learn, watermark=entry.watermark)
-        self.position, self._status = entry.position, None
+        with self.lock:
+            if self.engine and not entry.model:
+                output = self.engine.process(entry.batch, learn=entry.learn, watermark=entry.watermark)
+            self.position, self._status = entry.position, None
         self._observe(entry, output)
         return output
 
     def status(self) -> Status | None:
         if self.engine and not self._status:
-            self._status = self.engine.status()
+            with self.lock:
+                self._status = self.engine.status()
         return self._status
 
     def _load(self, snapshot: Snapshot, engine: Engine | None = None) -> None:
-        self.engine = self._status = None  # One model's memory is free before the next is read.
-        self.engine = engine or download(self.log.cluster, self.log.topic, snapshot)
-        self._check(self.engine)
+        with self.lock:
+            self.engine = self._status = None  # One model's memory is free before the next is read.
+        engine = engine or download(self.log.cluster, self.log.topic, snapshot)
+        self._check(engine)
+        with self.lock:
+            self.engine, self.position = engine, snapshot.position
 
 
 class Rollback(Replica):

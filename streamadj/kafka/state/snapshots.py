@@ -1,12 +1,17 @@
 """Writing the model file to the state topic, reading it back, and choosing which snapshots stay."""
 
 import hashlib
+import io
+import math
 import time
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
 from streamadj.engine import Engine
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.cluster import Cluster
+from streamadj.kafka.brokers.interface import Record
 from streamadj.kafka.brokers.log import Log
 from streamadj.kafka.brokers.threads import in_background
 from streamadj.kafka.state.journal import CHUNK_BYTES, Chunk, Decoder, Snapshot, encode
@@ -19,39 +24,43 @@ class Upload:
     """A snapshot on its way. It is encoded on a thread and sent a little at a time, so that scoring goes on."""
 
     def __init__(self, engine: Engine, position: int, records: int, start: int) -> None:
-        frozen, now = engine.freeze(), time.time()
+        self._next = in_background(partial(self._begin, engine.freeze(), position, time.time(), records, start))
 
-        def prepare() -> tuple[Snapshot, list[tuple[bytes, bytes]]]:
-            data = frozen()
-            sha256, starts = hashlib.sha256(data).hexdigest(), range(0, len(data), CHUNK_BYTES)
-            chunks = (Chunk(sha256, index, data[at : at + CHUNK_BYTES]) for index, at in enumerate(starts))
-            snapshot = Snapshot(position, now, records, start, len(starts), sha256)
-            return snapshot, [record for chunk in chunks for record in encode(chunk)]
-
-        self._prepared = in_background(prepare)
-
-    def take(self) -> tuple[list[tuple[bytes, bytes]], Snapshot | None]:
+    def take(self) -> tuple[list[Record], Snapshot | None]:
         """The records for the next transaction, and the snapshot if they are its last."""
-        if not self._prepared.done():
+        if not self._next.done():
             return [], None
-        snapshot, records = self._prepared.result()
-        taken = records[:CHUNKS_PER_COMMIT]
-        del records[:CHUNKS_PER_COMMIT]
-        return taken, None if records else snapshot
+        records = self._next.result()
+        if self._encoded == self._snapshot.chunks:
+            return records, self._snapshot
+        self._next = in_background(self._encode)  # All chunks at once would be one more copy of the model.
+        return records, None
+
+    def _begin(self, frozen: Callable[[], bytes], position: int, now: float, records: int, start: int) -> list[Record]:
+        self._data, self._encoded = frozen(), 0
+        chunks, sha256 = math.ceil(len(self._data) / CHUNK_BYTES), hashlib.sha256(self._data).hexdigest()
+        self._snapshot = Snapshot(position, now, records, start, chunks, sha256)
+        return self._encode()
+
+    def _encode(self) -> list[Record]:
+        indices = range(self._encoded, min(self._encoded + CHUNKS_PER_COMMIT, self._snapshot.chunks))
+        self._encoded = indices.stop
+        parts = ((index, self._data[index * CHUNK_BYTES : (index + 1) * CHUNK_BYTES]) for index in indices)
+        return [record for index, part in parts for record in encode(Chunk(self._snapshot.sha256, index, part))]
 
 
 def download(cluster: Cluster, topic: str, snapshot: Snapshot) -> Engine:
     name = f"the snapshot of position {snapshot.position} in {topic}"
-    parts: dict[int, bytes] = {}
-    decoder = Decoder(Chunk)
+    file, chunks, decoder = io.BytesIO(), 0, Decoder(Chunk)
     with closing(Log(cluster, topic)) as log:
         for record in log.read(snapshot.start, log.end()):
             chunk = decoder.add(record.key, record.value)
-            if isinstance(chunk, Chunk) and chunk.sha256 == snapshot.sha256:
-                parts[chunk.index] = chunk.data
-                if len(parts) == snapshot.chunks:
+            if isinstance(chunk, Chunk) and (chunk.sha256, chunk.index) == (snapshot.sha256, chunks):
+                file.write(chunk.data)
+                chunks += 1
+                if chunks == snapshot.chunks:
                     break
-    data = b"".join(parts.pop(index) for index in sorted(parts))
+    data = file.getvalue()
     if hashlib.sha256(data).hexdigest() != snapshot.sha256:
         raise StreamadjError(f"{name} is damaged")
     return Engine.from_bytes(data, name=name)

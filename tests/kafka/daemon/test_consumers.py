@@ -10,6 +10,12 @@ pytestmark = pytest.mark.kafka
 CONSUMERS = Path(__file__).parents[3] / "consumers"
 
 
+@pytest.fixture
+def client():
+    """The examples leave it at its default."""
+    return "kafka-python"
+
+
 def environment(deployment):
     settings = {"BOOTSTRAP": deployment.address, "METRICS_PORT": "0", "MODEL_TABLE_MB": "2"}
     return {f"STREAMADJ_{key}": value for key, value in settings.items()}

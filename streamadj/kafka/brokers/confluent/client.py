@@ -91,6 +91,9 @@ class ConfluentClient:
 
     def _make(self, kind: Any, settings: dict[str, Any]) -> Any:
         try:
-            return kind(self._common | settings)
+            return kind(self._common | settings | self._connection.properties)
         except KafkaException as error:
-            raise StreamadjError(f"librdkafka refuses its settings: {error.args[0].str()}") from None
+            cause = error.args[0].str()
+        if "No provider for SASL mechanism GSSAPI" in cause:
+            raise StreamadjError("this build of confluent-kafka has no Kerberos: use the client kafka-python")
+        raise StreamadjError(f"librdkafka refuses its properties: {cause}")

@@ -8,6 +8,7 @@ from confluent_kafka.admin import AdminClient
 
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers import login
+from streamadj.kafka.brokers.tokens import Tokens
 from streamadj.kafka.config import Connection
 
 
@@ -20,10 +21,15 @@ def security(connection: Connection) -> dict[str, Any]:
         settings["ssl.certificate.location"] = connection.tls_cert
         settings["ssl.key.location"] = connection.tls_key or connection.tls_cert
         settings["ssl.key.password"] = login.key_password()
-    if connection.sasl_mechanism:
-        settings["sasl.mechanism"] = connection.sasl_mechanism
-        settings |= {"sasl.username": connection.sasl_username, "sasl.password": login.password()}
-    return settings
+    if not (mechanism := login.mechanism(connection)):
+        return settings
+    settings["sasl.mechanism"] = mechanism
+    if mechanism == "OAUTHBEARER":
+        tokens = Tokens(connection)
+        return settings | {"oauth_cb": lambda _: (*tokens.current(), "", tokens.extensions)}
+    if mechanism == "GSSAPI":
+        return settings | {"sasl.kerberos.min.time.before.relogin": 0}  # Or it would run kinit through a shell.
+    return settings | {"sasl.username": connection.sasl_username, "sasl.password": login.password()}
 
 
 def wait_for_login(connection: Connection, admin: AdminClient, errors: list[KafkaError]) -> None:

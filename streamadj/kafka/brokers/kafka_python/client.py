@@ -8,6 +8,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.net.compat import KafkaNetClient
 
+from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.interface import Admin, Consumer, Membership, Producer
 from streamadj.kafka.brokers.kafka_python.admin import PythonAdmin
 from streamadj.kafka.brokers.kafka_python.calls import release
@@ -37,6 +38,7 @@ class PythonClient:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._timeout = connection, connection.session_timeout
         self._milliseconds = int(self._timeout * 1000)
+        self._properties = {_own_name(name, value): value for name, value in connection.properties.items()}
         self._common = {
             "bootstrap_servers": connection.servers,
             "bootstrap_timeout_ms": self._milliseconds,
@@ -89,10 +91,27 @@ class PythonClient:
         failure, logger = Failures(), logging.getLogger("kafka.net.manager")
         logger.addHandler(failure)
         try:
-            return kind(**self._common | settings, kafka_client=network)
-        except errors.KafkaError as error:
+            given = {name: value for name, value in self._properties.items() if name in kind.DEFAULT_CONFIG}
+            return kind(**self._common | settings | given, kafka_client=network)
+        except (errors.KafkaError, ValueError) as error:
             for each in networks:
                 release(self._timeout, each.close)
             raise why_not(self._connection, failure.cause or error) from None
         finally:
             logger.removeHandler(failure)
+
+
+def _own_name(name: str, value: object) -> str:
+    """kafka-python's spelling of a property. It would pass over some mistakes, and meet others only on its threads."""
+    defaults = KafkaAdminClient.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
+    own = name.replace(".", "_")
+    if name.startswith("ssl."):
+        raise StreamadjError(f"with kafka-python, the property {name} has no effect: use the tls settings")
+    if own not in defaults:
+        raise StreamadjError(f"kafka-python has no property {name}")
+    if isinstance(defaults[own], int | float) or own.endswith("_bytes"):
+        if isinstance(value, str):
+            raise StreamadjError(f"the property {name} takes a number, or true or false, not {value!r}")
+    elif not isinstance(defaults[own], str | None):
+        raise StreamadjError(f"the property {name} takes a Python object, so it cannot be set")
+    return own

@@ -4,9 +4,12 @@ import logging
 from typing import Any
 
 from kafka import errors
+from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers import login
+from streamadj.kafka.brokers.errors import Unreachable
+from streamadj.kafka.brokers.tokens import Tokens
 from streamadj.kafka.config import Connection
 
 _OUT_OF_TIME = (errors.KafkaTimeoutError, errors.RequestTimedOutError)
@@ -17,6 +20,17 @@ class _Secret(str):
 
     def __repr__(self) -> str:
         return "'***'"
+
+
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+
+    def token(self) -> str:
+        return self._tokens.current().value
+
+    def extensions(self) -> dict[str, str]:
+        return self._tokens.extensions
 
 
 class Failures(logging.Handler):
@@ -38,19 +52,37 @@ def _is_above_debug(record: logging.LogRecord) -> bool:
 
 def security(connection: Connection) -> dict[str, Any]:
     context = login.tls_context(connection) if connection.tls else None
-    settings = {"security_protocol": login.protocol(connection), "ssl_context": context}
+    settings: dict[str, Any] = {"security_protocol": login.protocol(connection), "ssl_context": context}
     if not connection.sasl_mechanism:
         return settings
     for name in ("kafka.net.connection", "kafka.protocol.parser"):
         logging.getLogger(name).addFilter(_is_above_debug)  # There they log every request, the login too.
+    settings["sasl_mechanism"] = mechanism = login.mechanism(connection)
+    if mechanism == "OAUTHBEARER":
+        return settings | {"sasl_oauth_token_provider": _TokenProvider(Tokens(connection))}
+    if mechanism == "GSSAPI":
+        _require_ticket()
+        return settings
     return settings | {
-        "sasl_mechanism": connection.sasl_mechanism,
         "sasl_plain_username": connection.sasl_username,
         "sasl_plain_password": _Secret(login.password()),
     }
 
 
+def _require_ticket() -> None:
+    try:
+        import gssapi
+    except ImportError:
+        raise StreamadjError("the login GSSAPI needs an extra: pip install 'streamadj[kerberos]'") from None
+    try:
+        gssapi.Credentials(usage="initiate").inquire()
+    except gssapi.exceptions.GSSError as error:
+        raise Unreachable(f"there is no Kerberos ticket: run kinit, or set KRB5_CLIENT_KTNAME ({error})") from None
+
+
 def why_not(connection: Connection, cause: BaseException) -> StreamadjError:
+    if type(cause) in (errors.KafkaConfigurationError, ValueError):
+        return StreamadjError(f"kafka-python refuses its properties: {cause}")
     if isinstance(cause, errors.SaslAuthenticationFailedError):
         return login.refused(connection)
     if connection.sasl_mechanism and "socket disconnected" in str(cause):

@@ -1,0 +1,43 @@
+"""POST /predict in a running deployment."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.kafka.harness import by_id, metric, post, predictions_of, speeches, until
+
+pytestmark = pytest.mark.kafka
+
+
+def test_every_process_answers_as_the_topic_does_and_a_flood_changes_nothing(deploy):
+    deployment, (*records, last) = deploy(predict_port=0), speeches(3000)
+    scorer = deployment.start(role="scorer", wait=False)
+    assert post(until(lambda: scorer.predict_port), last)[0] == 503  # There is no model yet.
+    learner, flooding = deployment.start(role="learner"), threading.Event()
+
+    def flood():
+        statuses = set()
+        while not statuses or flooding.is_set():
+            statuses.add(post(learner.predict_port, records[:200])[0])
+        return statuses
+
+    flooding.set()
+    with ThreadPoolExecutor() as pool:
+        floods = [pool.submit(flood) for _ in range(4)]
+        try:
+            deployment.send(records)
+            position = deployment.settle()["position"]
+        finally:
+            flooding.clear()
+    assert [each.result() for each in floods] == [{200}] * 4
+    answers = [post(each.predict_port, last)[1] for each in (learner, scorer)]
+    deployment.send([last])
+    deployment.settle()
+
+    predictions = deployment.read("predictions")
+    assert answers == [predictions[-1] | {"position": position}] * 2
+    engine, output = deployment.undisturbed([*records, last])
+    assert by_id(predictions) == by_id(predictions_of(output))
+    assert deployment.model().to_bytes() == engine.to_bytes()
+    assert metric(scorer, "predict_requests_total") == 2

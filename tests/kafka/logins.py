@@ -1,0 +1,44 @@
+"""A local stand-in for an OAuth server. Its tokens are unsigned, which a test broker can be told to accept."""
+
+import base64
+import json
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs
+
+PASSWORD = "correct-horse"
+
+
+def token(user, seconds=600, scope="kafka"):
+    claims = {"sub": user, "scope": scope, "iat": time.time() - 1, "exp": time.time() + seconds}
+    parts = (base64.urlsafe_b64encode(json.dumps(part).encode()).rstrip(b"=") for part in ({"alg": "none"}, claims))
+    return b".".join([*parts, b""]).decode()
+
+
+@contextmanager
+def token_server(seconds=600):
+    """Has its ``url``, and the tokens that it has ``granted``, each for that many seconds."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
+            user, _, password = base64.b64decode(self.headers["Authorization"].split()[1]).decode().partition(":")
+            if password != PASSWORD or form["grant_type"] != ["client_credentials"]:
+                return self.send_error(401)
+            server.granted.append(token(user, seconds, *form.get("scope", ["none"])))
+            self.send_response(200)
+            self.end_headers()
+            return self.wfile.write(json.dumps({"access_token": server.granted[-1], "expires_in": seconds}).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url, server.granted = f"http://127.0.0.1:{server.server_port}/token", []
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
