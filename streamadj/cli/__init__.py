@@ -11,6 +11,7 @@ from streamadj.cli.corpus import corpus
 from streamadj.cli.demo import demo
 from streamadj.cli.experiment import experiment
 from streamadj.cli.explain import explain
+from streamadj.cli.help import GroupedCommands
 from streamadj.cli.kafka import COMMANDS as KAFKA_COMMANDS
 from streamadj.cli.predict import predict
 from streamadj.cli.replay import replay
@@ -21,7 +22,7 @@ from streamadj.errors import StreamadjError
 from streamadj.replay.terminal import drop_unwritten, printable
 
 
-class Commands(click.Group):
+class Commands(GroupedCommands):
     """Shows bad input and the operating system's refusals as one line, without a traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -45,7 +46,11 @@ def _cause(error: Exception) -> str:
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(__version__, prog_name="streamadj")
 def main() -> None:
-    """An online text classifier that stays right when a confounder's tie to the label shifts."""
+    """An online text classifier that stays right when a confounder's tie to the label shifts.
+
+    On your own data: screen finds the confounders, replay measures what adjusting for them gains, and shares says
+    how common each class is. COMMAND --help gives a command's flags.
+    """
     atexit.register(gc.freeze)  # A last search of the libraries' objects for cycles would take half a second.
 
 
