@@ -13,7 +13,8 @@ from streamadj.io import Source
 from streamadj.io.outputs import Output, is_stdout
 from streamadj.records.batch import CONFOUNDER, KEPT
 from streamadj.records.check import without_zero_fraction
-from streamadj.replay.driver import reading, write_predictions, writing
+from streamadj.replay.driver import write_predictions, writing
+from streamadj.replay.reading import reading
 from streamadj.replay.terminal import Interruption, progress
 
 if TYPE_CHECKING:
@@ -30,12 +31,12 @@ def predict(
     means = _Means(engine.classes, by)
     with (
         progress(not (output.path and is_stdout(output.path))) as show,
-        reading(source, interruption) as batches,
+        reading(source, interruption) as slices,
         writing() as behind,
     ):
         show(0, None)
         done = 0
-        for batch, _ in batches:
+        for batch, _, _ in slices(None):
             if not len(messages := batch.filter(batch["text"].is_valid())):
                 continue
             unused = [name for name in messages.schema.names if name.startswith(CONFOUNDER)]

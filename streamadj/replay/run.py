@@ -12,7 +12,8 @@ from streamadj.atomic import replacing
 from streamadj.io import Source
 from streamadj.io.outputs import Output, is_stdout
 from streamadj.io.skipped import Skipped
-from streamadj.replay.driver import PREDICTION_COLUMNS, reading, replay
+from streamadj.replay.driver import PREDICTION_COLUMNS, Step, replay
+from streamadj.replay.reading import reading
 from streamadj.replay.terminal import Interruption, progress
 from streamadj.settings import Settings
 from streamadj.status import Event, Status
@@ -50,6 +51,8 @@ class Run:
     """The names of the columns that the input turned out not to have, by their part."""
     resumed: bool = False
     interrupted: bool = False
+    unmatched: int = 0
+    """The rows with a label and no text whose message has not come."""
     notes: list[str] = field(default_factory=list)
     """On the input, such as the files of a folder that were not read."""
 
@@ -69,6 +72,7 @@ class Run:
             "drifts": self.of_kind("drift"),
             "skipped": {"rows": len(self.skipped), "reasons": dict(self.skipped.counts), "examples": examples},
             "absent_columns": list(self.absent.values()),
+            "unmatched_rows": self.unmatched,
             "notes": self.notes,
         }
 
@@ -96,7 +100,7 @@ def run(
         predictions = drafts.enter_context(Output(outputs.predictions, source.piped, PREDICTION_COLUMNS))
         events = drafts.enter_context(Output(outputs.events, source.piped, _EVENT_COLUMNS))
         show = stack.enter_context(progress(not outputs.use_stdout))
-        batches = stack.enter_context(reading(source, interruption))
+        slices = stack.enter_context(reading(source, interruption))
         show(0, None)
         from streamadj.engine import Engine  # Only now, so that a refusal of the input is quick.
 
@@ -106,14 +110,13 @@ def run(
             from streamadj.report.recorder import Recorder
 
             recorder = Recorder(engine)
-            batches = recorder.cut(batches)
-        records, published = 0, -_PUBLISH_EVERY
-        kept: list[Event] = []
-        for size, new in stack.enter_context(closing(replay(recorder or engine, source, batches, predictions, events))):
-            records += size
-            kept += (event for event in new if event["kind"] != "window")
-            if size:
-                show(records, source.total)
+        cut = recorder.cut(slices(None)) if recorder else slices(engine.prepare)
+        steps = stack.enter_context(closing(replay(recorder or engine, source, cut, predictions, events)))
+        tally, published = _Tally(engine if engine is start else None), -_PUBLISH_EVERY
+        for step in steps:
+            tally.add(step)
+            if step.records:
+                show(tally.records, source.total)
             if monitor and time.monotonic() - published >= _PUBLISH_EVERY:
                 monitor.publish(engine.status())
                 monitor.ready, published = True, time.monotonic()
@@ -126,10 +129,48 @@ def run(
             from streamadj.report.replay import write_replay_report
 
             write_replay_report(drafts.enter_context(replacing(outputs.report)), recorder)
-        absent = {part: source.columns.sources[part] for part in source.absent if records}
+        yield tally.account(engine, source, interrupted=bool(interruption.signal))
+
+
+class _Tally:
+    """Adds up the steps of a run."""
+
+    def __init__(self, loaded: "Engine | None") -> None:
+        self.records = self._unmatched = 0
+        self._events: list[Event] = []
+        self._first_unmatched: str | None = None
+        self._before = loaded.status() if loaded else None
+
+    def add(self, step: Step) -> None:
+        self.records += step.records
+        self._events += (event for event in step.events if event["kind"] != "window")
+        self._unmatched += step.unmatched
+        self._first_unmatched = self._first_unmatched or step.first_unmatched
+
+    def account(self, engine: "Engine", source: Source, interrupted: bool) -> Run:
+        status = engine.status()
+        absent = {part: source.columns.sources[part] for part in source.absent if self.records}
         if source.shuffle is not None:
             absent.pop("time", None)
-        resumed, interrupted = engine is start, bool(interruption.signal)
-        yield Run(
-            engine.settings, engine.status(), records, kept, source.skipped, absent, resumed, interrupted, source.notes
+        # Some of the rows that found no message at first were only early, or were not the first label of theirs.
+        unmatched = max(0, _without_message(status) - (_without_message(self._before) if self._before else 0))
+        if unmatched:
+            first = f"; the first is {self._first_unmatched}" if unmatched == self._unmatched else ""
+            source.notes.add(f"{unmatched:,} of {self.records:,} rows have no text and matched no message{first}.")
+            source.notes.add("If those are messages and not late labels, add the column of their text with --text.")
+        return Run(
+            engine.settings,
+            status,
+            self.records,
+            self._events,
+            source.skipped,
+            absent,
+            resumed=self._before is not None,
+            interrupted=interrupted,
+            unmatched=unmatched,
+            notes=list(source.notes),
         )
+
+
+def _without_message(status: Status) -> int:
+    return status.waiting.labels + status.counts.unmatched_labels

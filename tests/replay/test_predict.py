@@ -54,3 +54,33 @@ def test_by_author_is_the_mean_of_each_authors_predictions(cli, speeches):
 def test_refusals(cli, flags, message):
     Path("new.csv").write_text("text\nfarms\n")
     assert message in cli(f"predict m.sadj new.csv {flags}", 1).stderr
+
+
+def test_by_repeats_and_carries_kept_columns(cli):
+    rows = ["farms,ann,1,north,a", "ports,ann,2,north,b", "farms,bo,1,,c", "farms,bo,1.0,south,d"]
+    Path("new.csv").write_text("\n".join(["text,user,week,region,note", *rows]))
+    result = cli("predict m.sadj new.csv --author user --by author --by week --keep region --keep note")
+    assert [[row[name] for name in ("author", "week", "messages", "label", "region")] for row in lines(result)] == [
+        ["ann", "1", 1, "Upland", "north"],
+        ["ann", "2", 1, "Harbour", "north"],
+        ["bo", "1", 2, "Upland", "south"],
+    ]
+    assert result.stderr == "Note: --keep note varies within a group of --by; each group has its first value.\n"
+
+
+@pytest.mark.parametrize("flags", ["--by author", "--by region", "--by label", "--by text --keep text=other"])
+def test_errors_name_by(cli, flags):
+    Path("new.csv").write_text("text\nfarms\n")
+    assert "--by" in cli(f"predict m.sadj new.csv {flags}", 1).stderr
+
+
+def test_means_as_a_table(cli):
+    cli("predict m.sadj in.jsonl --by governing --predictions means.csv")
+    header, *rows = Path("means.csv").read_text().splitlines()
+    assert sorted(header.split(",")) == ["governing", "label", "messages", "proba.Harbour", "proba.Upland"]
+    assert len(rows) == 2
+
+
+def test_labels_that_could_not_be_learned_do_not_matter(cli, write):
+    write("new.jsonl", [{"text": "farms", "label": ["a", "b"]}])
+    assert len(lines(cli("predict m.sadj new.jsonl --strict"))) == 1

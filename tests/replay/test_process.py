@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import resource
 import signal
 import socket
 import subprocess
@@ -45,6 +46,47 @@ def test_ctrl_c_leaves_whole_lines_and_the_model_that_made_them():
         assert process.wait() == 128 + signal.SIGINT
     assert lines[-1].endswith("}\n")
     assert len(lines) == Engine.load("m.sadj").status().counts.messages < 400_000
+
+
+def test_a_closed_terminal_saves_the_model_and_keeps_a_second_run_out_until_then(speeches, cli):
+    cli("replay in.jsonl --save m.sadj")
+    screen, terminal = pty.openpty()
+    again = "--load m.sadj --save m.sadj"
+    words = [*PROGRAM, "replay", "-", "--predictions", "-", *again.split()]
+    with subprocess.Popen(words, **PIPES | {"stderr": terminal}) as process:
+        os.close(terminal)
+        print(json.dumps(speeches[0] | {"id": "new"}), file=process.stdin, flush=True)
+        process.stdout.readline()
+        assert "another run is about to save there" in cli(f"replay in.jsonl {again}", 1).stderr
+        os.close(screen)
+        process.send_signal(signal.SIGHUP)
+        assert process.wait() == 128 + signal.SIGHUP
+    assert Engine.load("m.sadj").status().counts.messages == len(speeches) + 1
+
+
+@pytest.mark.parametrize(("output", "message"), [("closed", "m.sadj was not saved"), ("/dev/full", "standard output")])
+def test_status_1_means_not_saved(output, message):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as closed, open("/dev/full", "wb") as full:
+        streams = PIPES | {"stdout": closed if output == "closed" else full}
+        done = subprocess.run([*REPLAY, "in.jsonl", "--save", "m.sadj", "--predictions", "p"], **streams)
+    assert (done.returncode, os.listdir()) == (1, ["in.jsonl"])
+    assert message in done.stderr
+
+
+def test_a_report_that_does_not_fit_leaves_the_previous_one(cli):
+    cli("replay in.jsonl --confounder governing --report page.html")
+    before = Path("page.html").read_bytes()
+    limit = len(before) // 2
+    with open("in.jsonl") as records:  # From files, the records would be set aside on the same full disk.
+        done = subprocess.run(
+            [*REPLAY, "-", "--report", "page.html"],
+            **PIPES | {"stdin": records},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+        )
+    assert (done.returncode, done.stderr) == (1, "Error: page.html: File too large\n")
+    assert Path("page.html").read_bytes() == before
 
 
 def test_progress_shows_on_a_terminal():

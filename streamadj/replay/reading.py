@@ -1,0 +1,95 @@
+"""A source's batches for a command: read on another thread, and cut so that a signal never waits long."""
+
+import sys
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from streamadj.io import Source
+from streamadj.io.ahead import ahead
+from streamadj.replay.terminal import Interruption
+
+_FEWEST_ROWS, _MOST_ROWS = 128, 8192
+_SLICE_SECONDS = 0.1
+
+
+class Slice(NamedTuple):
+    batch: pa.RecordBatch
+    places: pa.RecordBatch
+    """For `Source.place`."""
+    prepared: Any
+    """What the caller had made of the batch on the reading thread; else the batch."""
+
+
+Slices = Callable[[Callable[[pa.RecordBatch], Any] | None], Iterator[Slice]]
+
+
+@contextmanager
+def reading(source: Source, interruption: Interruption) -> Iterator[Slices]:
+    """A function that gives the source's records in slices, until they end or the user interrupts.
+
+    It takes a function to prepare each slice with, or None. Entering reads as far as the first batch, which is where
+    files are checked and sorted. A silent pipe gives empty slices, so that an interruption is noticed.
+    """
+    with _NoPandas():
+        pa.array([0])
+    with ExitStack() as stack:
+        placed = stack.enter_context(closing(source.placed()))
+        first, pace = next(placed, None), _Pace()
+
+        def slices(prepare: Callable[[pa.RecordBatch], Any] | None) -> Iterator[Slice]:
+            cut = pace.cut(chain([first] if first else [], placed))
+            made = (Slice(batch, places, prepare(batch) if prepare and len(batch) else batch) for batch, places in cut)
+            for item in chain.from_iterable(stack.enter_context(closing(ahead(made, depth=2)))):
+                if interruption.signal:
+                    return
+                if source.piped:
+                    interruption.defer()
+                began = time.monotonic()
+                yield item
+                pace.took(len(item.batch), time.monotonic() - began)
+                # The first slice may wait half a minute for the compiler. Files can be read again, so nothing is lost.
+                interruption.defer()
+
+        yield slices
+
+
+class _Pace:
+    """A record costs a hundred times more with many classes and values than with few. The cuts change no result."""
+
+    def __init__(self) -> None:
+        self._rows = _FEWEST_ROWS
+
+    def took(self, rows: int, seconds: float) -> None:
+        if rows:
+            fitting = int(rows * _SLICE_SECONDS / max(seconds, 1e-6))
+            self._rows = max(_FEWEST_ROWS, min(fitting, 4 * self._rows, _MOST_ROWS))
+
+    def cut(self, placed: Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]) -> Generator[tuple[pa.RecordBatch, ...]]:
+        for batch, places in placed:
+            start = 0
+            while start == 0 or start < len(batch):
+                end = start + self._rows
+                yield batch[start:end], places[start:end]
+                start = end
+
+
+class _NoPandas:
+    """Makes pandas look absent for a moment.
+
+    Arrow looks for it once, at its first array, and importing it takes longer than reading a large file.
+    """
+
+    def __enter__(self) -> None:
+        sys.meta_path.insert(0, self)
+
+    def __exit__(self, *_: object) -> None:
+        sys.meta_path.remove(self)
+
+    def find_spec(self, fullname: str, path: object, target: object = None) -> None:
+        if fullname == "pandas":
+            raise ModuleNotFoundError(fullname)
