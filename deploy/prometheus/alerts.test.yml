@@ -160,6 +160,21 @@ tests:
             exp_annotations:
               summary: The schema registry gives no schemas, so no new message is scored.
 
+  - name: a producer sends everything again; a few retries are no fault
+    interval: 1m
+    input_series:
+      - {series: 'streamadj_messages_total{job="streamadj", instance="a"}', values: 0+100x30}
+      - {series: 'streamadj_repeats_total{job="streamadj", instance="a", outcome="scored"}', values: 0+50x30}
+      - {series: 'streamadj_messages_total{job="streamadj-calm", instance="a"}', values: 0+100x30}
+      - {series: 'streamadj_repeats_total{job="streamadj-calm", instance="a", outcome="scored"}', values: 0+1x30}
+    alert_rule_test:
+      - alertname: StreamadjRepeats
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streamadj}
+            exp_annotations:
+              summary: Over a tenth of the messages have come before, and may be learned again. Consider skip_repeats.
+
   - name: snapshots stop; an idle daemon needs none
     interval: 1m
     input_series:
@@ -304,7 +319,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: streamadj}
             exp_annotations:
-              summary: Learning has been paused for six hours, and its labels are being ignored.
+              summary: Learning has been paused for six hours, and its labels are being dropped or held.
 
   - name: memory ends the wait, not the horizon
     interval: 1m

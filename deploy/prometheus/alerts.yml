@@ -157,12 +157,20 @@ groups:
         annotations:
           summary: Messages come, but no label has been learned for a day.
 
+      - alert: StreamadjRepeats
+        expr: >-
+          delta(max by (job) (streamadj_repeats_total{outcome="scored"})[30m:1m])
+          > delta(max by (job) (streamadj_messages_total)[30m:1m]) / 10
+        labels: {severity: warning}
+        annotations:
+          summary: Over a tenth of the messages have come before, and may be learned again. Consider skip_repeats.
+
       - alert: StreamadjPaused
         expr: max by (job) (streamadj_paused) == 1
         for: 6h
         labels: {severity: warning}
         annotations:
-          summary: Learning has been paused for six hours, and its labels are being ignored.
+          summary: Learning has been paused for six hours, and its labels are being dropped or held.
 
       - alert: StreamadjEvicting
         expr: delta(max by (job) (streamadj_expired_messages_total{reason="memory"})[30m:1m]) > 0

@@ -94,10 +94,12 @@ def status(load: Command, as_json: bool) -> None:
 
 @click.command()
 @_deployment
+@click.option("--hold", is_flag=True, help="Keep the labels, and learn them at `resume`.")
 @_wait
-def pause(load: Command, wait: str) -> None:
-    """Make a deployment ignore labels, while scoring goes on."""
-    click.echo(f"Learning is paused at position {_order(load(), wait, 'pause')}.")
+def pause(load: Command, hold: bool, wait: str) -> None:
+    """Make a deployment drop or hold labels, while scoring goes on."""
+    position = _order(load(), wait, "pause", hold=hold)
+    click.echo(f"Learning is paused at position {position}. Labels are {'held' if hold else 'dropped'}.")
 
 
 @click.command()
@@ -139,7 +141,7 @@ def redrive(load: Command, wait: str) -> None:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @_deployment
 def export(load: Command, file: Path) -> None:
-    """Write a deployment's live model to FILE."""
+    """Write a deployment's live model to FILE, with the offsets up to which it has read."""
     from streamadj.kafka import operate
 
     click.echo(f"Wrote the model of position {operate.export(load(), file)} to {file}.")

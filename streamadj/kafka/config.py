@@ -17,8 +17,9 @@ from streamadj.kafka.properties import Value, check_properties, flattened
 from streamadj.records.columns import Columns
 from streamadj.records.times import parse_duration
 from streamadj.settings import DAY, Settings
+from streamadj.settings import DURATIONS as MODEL_DURATIONS
 
-DURATIONS = {"session_timeout", "snapshot_every", "history", "max_future", "partition_wait", "horizon", "label_delay"}
+DURATIONS = {"session_timeout", "snapshot_every", "history", "max_future", "partition_wait", *MODEL_DURATIONS}
 """The keys that take ``90s``, ``10m`` or ``28d`` as well as a number of seconds."""
 LISTS = {"messages", "labels", "pass_headers"}
 """The keys that take several values: as a list, with commas between, or by repeating the flag."""
@@ -254,23 +255,10 @@ class Config(Connection, frozen=True, kw_only=True):
         chosen = {"predictions": self.predictions, "events": self.events, "dead-letters": self.dead_letters}
         return chosen.get(job) or f"{self.name}.{job}"
 
-    def settings(self, stored: Settings | None = None) -> Settings:
-        """The engine's settings: the stored ones if there are any, with which every given one must agree."""
-        confounders = self.columns.confounders
-        if stored and sorted(confounders) == sorted(stored.confounders):
-            confounders = stored.confounders
-        given = self.model | ({"confounders": confounders} if confounders else {})
-        if stored is None:
-            return Settings.parse(given)
-        wanted = Settings.parse(msgspec.structs.asdict(stored) | given)
-        for key in given:
-            if getattr(wanted, key) != getattr(stored, key):
-                new, old = (msgspec.json.encode(getattr(each, key)).decode() for each in (wanted, stored))
-                raise StreamadjError(
-                    f"{key} is set to {new}, but the stored model has {old}, and a model's settings cannot change: "
-                    f"leave {key} out, or start a new deployment under another name"
-                )
-        return stored
+    def settings(self, stored: Settings | None = None, name: str = "the deployment") -> Settings:
+        """The engine's settings: the given ones, over any that are stored in what errors call ``name``."""
+        given = self.model | ({"confounders": self.columns.confounders} if self.columns.confounders else {})
+        return stored.changed(given, name) if stored else Settings.parse(given)
 
 
 def _listed(names: str | tuple[str, ...] | None) -> list[str]:

@@ -14,7 +14,7 @@ def describe(status: dict[str, Any], now: datetime) -> str:
         "Deployment": [f"{status['name']}, last run by streamadj {status['version']}"],
         "Learner": [learner or "none is running"],
         "Others": others or ["none"],
-        "Learning": ["paused" if status["paused"] else "on"],
+        "Learning": [_learning(status)],
         "Lag": [f"{records:,} records in {topic}" for topic, records in status["lag"].items()],
         "Redrive": [_redrive(status["redrive"])] if status["redrive"] else [],
         "Journal": [
@@ -32,6 +32,12 @@ def describe(status: dict[str, Any], now: datetime) -> str:
     lines = (f"{'' if row else title:<12}{text}" for title, texts in rows.items() for row, text in enumerate(texts))
     # Categories come from the stream, and must not reach a terminal as control codes.
     return "\n".join("".join(char if char.isprintable() else "?" for char in line) for line in lines)
+
+
+def _learning(status: dict[str, Any]) -> str:
+    if status["holding"]:
+        return f"paused, holding {status['model']['held_labels']:,} labels"
+    return "paused, dropping labels" if status["paused"] else "on"
 
 
 def _redrive(progress: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """What an operator asks of a deployment from outside it."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +16,8 @@ from streamadj.kafka.brokers.log import Log
 from streamadj.kafka.config import Config
 from streamadj.kafka.state.cursors import SHARDS, read_cursors
 from streamadj.kafka.state.journal import REDRIVE_PROGRESS, Command, Head, Redrive, iso, latest_head
+
+logger = logging.getLogger(__name__)
 
 
 def status(config: Config) -> dict[str, Any]:
@@ -36,6 +39,7 @@ def status(config: Config) -> dict[str, Any]:
         "processes": [{"process": member.process, "role": member.role} for member in members],
         "version": head.version,
         "paused": head.paused,
+        "holding": head.hold,
         "redrive": head.redrive and {key: getattr(head.redrive, key) for key in REDRIVE_PROGRESS},
         "position": head.position,
         "predicted_until": min(*cursors, head.position),
@@ -82,14 +86,24 @@ def _order(config: Config, command: Command, wait: float, finished: Callable[[He
 
 
 def export(config: Config, path: str | os.PathLike[str]) -> int:
-    """Write the live model to a file, and return its position."""
-    from streamadj.kafka.state.replica import Replica  # The other commands are quicker without the engine.
+    """Write the live model to a file, with the offsets up to which it has read, and return its position."""
+    from streamadj.kafka.state import exports  # The other commands are quicker without the engine.
+    from streamadj.kafka.state.replica import Replica
 
     with _journal(config) as (log, _):
         replica = Replica(log)
         replica.restore()
         replica.catch_up(log.end())
-    assert replica.engine is not None
+        while replica.head.position != replica.position:  # The last poll ended inside a newer transaction.
+            replica.catch_up(replica.offset + 1)
+        assert replica.engine is not None
+        exports.mark(replica.engine, log.cluster, replica.head.offsets)
+        written = min(read_cursors(log.cluster, config, range(SHARDS), settled=True))
+    if written < replica.position:
+        logger.warning(
+            "the predictions after position %d are not written yet, and a start from this file will not write them",
+            written,
+        )
     replica.engine.save(path)
     return replica.position
 

@@ -29,15 +29,21 @@ def _stream(status: Status) -> Iterator[Metric]:
         "unmatched": counts.unmatched_labels,
         "paused": counts.paused_labels,
     }
+    repeats = {"scored": counts.repeats - counts.skipped_repeats, "skipped": counts.skipped_repeats}
+    unlearned = counts.unlearned_corrections
+    corrections = {"learned": counts.corrections - unlearned, "text_gone": unlearned}
     age = (now - labelled).total_seconds() if now and labelled else None
     yield counter("messages", "Messages scored.", counts.messages)
     yield counter("learned", "Labels learned.", counts.learned)
     yield counter("duplicates", "Messages whose id was still waiting.", counts.duplicates)
+    yield counter("repeats", "Messages that came again.", by("outcome", repeats))
+    yield counter("corrections", "Labels that differ from their message's earlier one.", by("outcome", corrections))
     yield counter("expired_messages", "Messages that stopped waiting without a label.", by("reason", expired))
     yield counter("early_labels", "Labels that came before their message.", counts.early_labels)
     yield counter("ignored_labels", "Labels that were not learned.", by("reason", ignored))
     yield gauge("waiting_messages", "Messages that wait for their label.", waiting.messages)
     yield gauge("waiting_labels", "Labels that wait for their message.", waiting.labels)
+    yield gauge("held_labels", "Labels that a pause or the label delay holds back.", waiting.held_labels)
     yield gauge("waiting_bytes", "The memory taken by what waits.", waiting.bytes)
     yield gauge("stream_time_seconds", "The stream's clock, since the epoch.", now.timestamp() if now else None)
     yield gauge("label_age_seconds", "The stream time since the newest message that was learned from.", age)

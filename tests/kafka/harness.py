@@ -222,7 +222,9 @@ class Deployment:
     def model(self):
         path = self.folder / f"{self.name}.model"
         operate.export(self.config, path)
-        return Engine.load(path)
+        engine = Engine.load(path)
+        del engine.notes["kafka"]  # The offsets, which an undisturbed engine lacks.
+        return engine
 
     def undisturbed(self, records, engine=None, **options):
         """An engine that takes the records in one batch, and its output."""

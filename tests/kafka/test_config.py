@@ -1,7 +1,9 @@
 import socket
+from datetime import UTC, datetime
 
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 
 from streamadj.cli import main
 from streamadj.errors import StreamadjError
@@ -50,6 +52,12 @@ def test_flags_override_the_environment_which_overrides_the_file(tmp_path, monke
         ("predictions = 'messages'", "two jobs"),
         ("tls_ca = 'ca.pem'", "tls is off"),
         ("tls = true\ntls_ca = 'absent.pem'", "cannot read tls_ca"),
+        ("messages = []", "messages needs a topic"),
+        ("messages = ['a', 'a']", "two jobs"),
+        ("start_at = 'noon'", "setting start_at"),
+        ("[columns]\nid = 'kafka:keys'", "none of kafka:key"),
+        ("schema_registry = 'https://ann:hunter2@host'", "STREAMADJ_SCHEMA_REGISTRY_PASSWORD"),
+        ("schema_registry = 'host:8081'", "https:// URL"),
         ("name = ", "not valid TOML"),
     ],
 )
@@ -77,11 +85,21 @@ def test_an_unreachable_broker_is_named(closed_port):
     assert result.output.splitlines()[-1].startswith(f"Error: cannot reach Kafka at {closed_port}")
 
 
-def test_only_the_given_settings_must_agree_with_the_stored():
-    stored = Settings(confounders=("a", "b"), strategy="backdoor", window=7)
+def test_given_settings_replace_the_stored_unless_they_shape_the_model():
+    stored = Settings(confounders=("a", "b"), window=7)
     assert Config.load().settings(stored) == stored
     assert Config.load(model={"window": "7"}, columns={"confounders": ["b", "a"]}).settings(stored) == stored
-    with pytest.raises(StreamadjError, match='strategy is set to "track", but the stored model has "backdoor"'):
-        Config.load(model={"strategy": "track"}).settings(stored)
-    with pytest.raises(StreamadjError, match="confounders is set to"):
+    assert Config.load(model={"horizon": "7d"}).settings(stored) == replace(stored, horizon=7 * 86_400)
+    with pytest.raises(StreamadjError, match="confounders differs from that stored in the deployment"):
         Config.load(columns={"confounders": ["a"]}).settings(stored)
+
+
+def test_several_topics_come_as_a_list_with_commas_or_by_repeating_the_flag(tmp_path, monkeypatch):
+    file, seen = tmp_path / "daemon.toml", []
+    file.write_text('labels = ["c", "d"]\nstart_at = 2025-03-01T12:00:00+01:00\n')
+    monkeypatch.setattr("streamadj.kafka.daemon.Daemon.run", lambda daemon: seen.append(daemon._config))
+    flags = ["--config", str(file), "--messages", "a", "--messages", "b"]
+    CliRunner().invoke(main, ["consume", *flags], env={"STREAMADJ_PASS_HEADERS": "Tenant, b3"})
+    (config,) = seen
+    assert (config.inputs, config.start) == (["a", "b", "c", "d"], datetime(2025, 3, 1, 11, tzinfo=UTC))
+    assert config.passing_headers == {"traceparent", "tracestate", "tenant", "b3"}

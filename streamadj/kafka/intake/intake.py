@@ -8,12 +8,14 @@ from contextlib import ExitStack, closing, contextmanager
 from msgspec.structs import replace
 
 from streamadj.kafka.brokers.cluster import Cluster
+from streamadj.kafka.brokers.commit import Transaction
 from streamadj.kafka.brokers.interface import Partition
 from streamadj.kafka.config import Config
 from streamadj.kafka.intake.advice import Advice
 from streamadj.kafka.intake.clock import NEVER, leap_for
 from streamadj.kafka.intake.dead_letters import DeadLetter
 from streamadj.kafka.intake.errors import RegistryDown
+from streamadj.kafka.intake.headers import passing
 from streamadj.kafka.intake.inputs import LINGER, Inputs
 from streamadj.kafka.intake.merge import Taken
 from streamadj.kafka.intake.reader import Reader
@@ -32,7 +34,7 @@ class Intake:
     """Its methods take ``clock``: the stream's time in microseconds, or None before any record had one."""
 
     def __init__(self, cluster: Cluster, config: Config, settings: Settings, head: Head) -> None:
-        self._cluster, self._config, self._settings = cluster, config, settings
+        self._cluster, self._config = cluster, config
         self._leap = leap_for(settings.horizon)
         self._advice = Advice(config, running_ids=head.running_ids)
         self._letters: DeadLetters | None = None
@@ -60,7 +62,7 @@ class Intake:
             time.sleep(LINGER)
             return None
         with self._waiting_for_registry():
-            step = self._step(self.inputs.take(NEVER if clock is None else clock), clock)
+            step = self._step(self.inputs.take(NEVER if clock is None else clock))
             if step is not None and self.registry_down:
                 self.registry_down = False
                 logger.info("reading goes on")
@@ -80,18 +82,19 @@ class Intake:
             self.registry_down &= taken is None
             if redrive.done:
                 self._end_redrive()
-            return self._step(taken, clock), redrive
+            return self._step(taken), redrive
         return None, redrive
 
-    def dead_letters(self, step: Step) -> list[DeadLetter]:
+    def write_dead_letters(self, step: Step, transaction: Transaction) -> list[DeadLetter]:
         """Those of a step that the engine has seen. What else looks wrong with it goes to the log."""
-        letters = step.dead_letters(self._reader)
+        letters, names = step.dead_letters(self._reader), self._config.passing_headers
+        written = [(record, passing(each.record.headers, names)) for each in letters for record in each.encode()]
+        transaction.add("dead-letters", (record for record, _ in written), [headers for _, headers in written])
         self._advice.consider(step, letters)
         return letters
 
-    def _step(self, taken: Taken | None, clock: int | None) -> Step | None:
-        needs_time = bool(self._settings.label_delay) and clock is None
-        return Step(taken, self._config, self._leap, needs_time=needs_time) if taken else None
+    def _step(self, taken: Taken | None) -> Step | None:
+        return Step(taken, self._config, self._leap) if taken else None
 
     def _end_redrive(self) -> None:
         if self._letters:

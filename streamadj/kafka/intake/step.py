@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from streamadj.engine import Output
 from streamadj.kafka.config import Config
-from streamadj.kafka.intake.clock import NEVER, times_of
+from streamadj.kafka.intake.clock import times_of
 from streamadj.kafka.intake.dead_letters import DeadLetter
 from streamadj.kafka.intake.headers import passing
 from streamadj.kafka.intake.merge import Taken
@@ -16,23 +16,16 @@ from streamadj.kafka.intake.reader import ARRIVAL, NO_ID, REFUSAL, Reader
 from streamadj.kafka.state.journal import Entry, ipc
 from streamadj.records.check import kind_of
 
-NO_TIME = "no time: label_delay is in stream time, which begins with the first record that has a time"
-_WRONG_MAPPING = ("no text", "no time", "unmatched")
+_WRONG_MAPPING = ("no text", "unmatched")
 """The kinds of dead letter that list the record's fields."""
 
 
 class Step:
-    """With ``needs_time``, records are refused until one starts the stream's clock."""
-
-    def __init__(self, taken: Taken, config: Config, leap: int, *, needs_time: bool) -> None:
+    def __init__(self, taken: Taken, config: Config, leap: int) -> None:
         self._taken, self._config, batch = taken, config, taken.batch
         own, clock = times_of(batch, "time"), times_of(batch, "clock")
         good = np.asarray(batch[REFUSAL].is_null())
         self._refused = dict(zip(np.flatnonzero(~good).tolist(), batch[REFUSAL].drop_null().to_pylist(), strict=True))
-        if needs_time:
-            untimed = good & ~np.logical_or.accumulate(clock > NEVER)
-            self._refused |= dict.fromkeys(np.flatnonzero(untimed).tolist(), NO_TIME)
-            good = good & ~untimed
         self.records = len(batch)
         self._rows = np.flatnonzero(good)
         self._batch = batch.filter(pa.array(good)) if self._refused else batch
@@ -58,6 +51,11 @@ class Step:
     def note(self, output: Output) -> None:
         """Take in what the engine made of the entry."""
         self._refused |= {int(self._rows[row]): f"too many categories: {reason}" for row, reason in output.rejected}
+        self.noted["unmatched"] = unmatched = self._rows[output.unmatched]
+        if self._config.labels:  # Labels have their own topic, so these are probably messages whose text was missed.
+            reason = f"unmatched: it has no {self._config.columns.text!r}, and no message with its id is waiting"
+            topics = self._config.message_topics
+            self._refused |= {row: reason for row in unmatched.tolist() if self._taken.record(row).topic in topics}
 
     def place(self, row: int) -> str:
         record = self._taken.record(row)

@@ -1,7 +1,6 @@
 """The holder of the lease, who alone reads the inputs and writes the journal."""
 
 import logging
-import math
 import time
 from collections import Counter
 from concurrent.futures import Future
@@ -21,12 +20,13 @@ from streamadj.kafka.brokers.threads import in_background
 from streamadj.kafka.config import Config
 from streamadj.kafka.intake import redrive as redriving
 from streamadj.kafka.intake.dead_letters import DeadLetter
-from streamadj.kafka.intake.headers import passing
 from streamadj.kafka.intake.inputs import LINGER
 from streamadj.kafka.intake.intake import Intake
 from streamadj.kafka.intake.step import Step
+from streamadj.kafka.roles.control import Order, Refused, begin_rollback, check_redrive, next_order
+from streamadj.kafka.state import exports
 from streamadj.kafka.state.cursors import SHARDS, read_cursors
-from streamadj.kafka.state.journal import Command, Entry, Redrive, Snapshot, encode, iso
+from streamadj.kafka.state.journal import Entry, Redrive, Snapshot, encode, iso
 from streamadj.kafka.state.replica import Replica, Rollback
 from streamadj.kafka.state.snapshots import Upload, worth_keeping
 from streamadj.kafka.state.summary import summarise
@@ -50,8 +50,8 @@ class Learner:
         self._successor: Engine | None = None
         """A model that takes the place of the replica's once it is uploaded. Until then no input is read."""
         self._rollback: Rollback | None = None
-        self._command: tuple[int, Command] | None = None
-        """The one that is being carried out, and its offset."""
+        self._rolling_back: Order | None = None
+        """It is answered once its model has taken the replica's place."""
         self._slowest: Future[int] | None = None
         """The slowest cursor when the upload began. It is read on a thread, as scoring would wait for it."""
         self._snapshot_wanted = replica.head.learner != member
@@ -68,7 +68,8 @@ class Learner:
             assert engine is not None
             if not replica.engine:
                 self._begin(engine)
-            self._intake = clients.enter_context(closing(Intake(cluster, config, engine.settings, self._head)))
+            self._settings = config.settings(engine.settings)
+            self._intake = clients.enter_context(closing(Intake(cluster, config, self._settings, self._head)))
             self.inputs = self._intake.inputs
             self._clients = clients.pop_all()
 
@@ -89,7 +90,8 @@ class Learner:
         if self._successor or self._stopping:
             time.sleep(LINGER / 10)
         else:
-            self._obey()
+            self._change_settings(transaction)
+            self._obey(transaction)
         self._snapshot(transaction)
         if not (self._successor or self._stopping or self._replica.position > self._head.position):
             self._learn(transaction)
@@ -116,15 +118,28 @@ class Learner:
         if max(self._cursors()) > 0:
             state, cursors = self._config.topic("state"), self._config.topic("cursors")
             raise StreamadjError(f"{state} is empty but {cursors} is not: delete that too, or choose another name")
-        self._head = replace(self._head, control=self._control.end())
+        offsets = exports.offsets_of(engine, self._cluster, self._config) or self._head.offsets
+        self._head = replace(self._head, control=self._control.end(), offsets=offsets)
         self._hand_over_to(engine)
 
+    def _change_settings(self, transaction: Transaction) -> None:
+        """Through the journal, so that every replica changes at the same position."""
+        assert self._replica.engine is not None
+        if self._replica.engine.settings == self._settings:
+            return
+        old, new = msgspec.to_builtins(self._replica.engine.settings), msgspec.to_builtins(self._settings)
+        changes = {name: value for name, value in new.items() if value != old[name]}
+        self._append(Entry(self._replica.position + 1, time.time(), settings=changes), transaction)
+        self._report("settings", before={name: old[name] for name in changes}, after=changes)
+        for name, value in changes.items():
+            logger.info("%s changes from %s to %s", name, old[name], value)
+
     def _learn(self, transaction: Transaction) -> None:
-        if (step := self._intake.take(self._clock())) is not None:
+        if (step := self._intake.take(self._replica.time)) is not None:
             self._apply(step, transaction)
         redrive = self._head.redrive
-        if redrive and not redrive.done and not self._drops_labels:
-            step, redrive = self._intake.take_again(redrive, self._clock())
+        if redrive and not redrive.done and not self._head.drops_labels:
+            step, redrive = self._intake.take_again(redrive, self._replica.time)
             if step is not None:
                 refused = self._apply(step, transaction)
                 applied = step.records - refused
@@ -137,32 +152,20 @@ class Learner:
     def _apply(self, step: Step, transaction: Transaction) -> int:
         """Returns how many of the records became dead letters."""
         if len(step):
-            entry = step.entry(self._replica.position + 1)
-            output = self._append(replace(entry, watermark=self.inputs.watermark()), transaction)
-            assert output is not None
-            step.note(output)
+            step.note(self._append(step.entry(self._replica.position + 1), transaction))
             self._head = replace(self._head, records=self._head.records + len(step))
         self.counts += step.counts()
-        letters, names = self._intake.dead_letters(step), self._config.passing_headers
-        written = [(record, passing(each.record.headers, names)) for each in letters for record in each.encode()]
-        transaction.add("dead-letters", (record for record, _ in written), [headers for _, headers in written])
+        letters = self._intake.write_dead_letters(step, transaction)
         self.dead_letters += letters
         return len(letters)
 
-    def _append(self, entry: Entry, transaction: Transaction) -> Output | None:
-        entry = replace(entry, learn=not self._head.paused, hold=self._head.hold)
+    def _append(self, entry: Entry, transaction: Transaction) -> Output:
+        entry = replace(entry, learn=not self._head.paused, hold=self._head.hold, watermark=self.inputs.watermark())
         output = self._replica.apply(entry)
+        assert output is not None
         transaction.add("state", encode(entry))
-        self.events += [event | {"position": entry.position} for event in (output.events if output else ())]
+        self.events += [event | {"position": entry.position} for event in output.events]
         return output
-
-    def _clock(self) -> int | None:
-        status = self._replica.status()
-        return round(status.time.timestamp() * 1e6) if status and status.time else None
-
-    @property
-    def _drops_labels(self) -> bool:
-        return self._head.paused and not self._head.hold
 
     def _snapshot(self, transaction: Transaction) -> None:
         replica = self._replica
@@ -191,7 +194,8 @@ class Learner:
             entry = Entry(snapshot.position, snapshot.time, model=snapshot)
             self._replica.apply(entry, self._successor)
             transaction.add("state", encode(entry))
-            self._answer()
+            if self._rolling_back:
+                self._finish_rollback(self._rolling_back)
         elif self._slowest and not self._stopping:
             snapshots = worth_keeping(snapshots, self._slowest.result(), time.time() - self._config.history)
             transaction.trim_to = snapshots[0].start
@@ -205,62 +209,39 @@ class Learner:
     def _cursors(self) -> list[int]:
         return read_cursors(self._cluster, self._config, range(SHARDS), settled=True)
 
-    def _obey(self) -> None:
+    def _obey(self, transaction: Transaction) -> None:
         if self._rollback:
             if self._rollback.catch_up(self._replica.offset, ROLLBACK_SLICE) and self._rollback.engine:
                 self._hand_over_to(self._rollback.engine)
                 self._rollback = None
             return
-        for record in self._control.poll(self._head.control, 0, most=1)[0]:
+        if order := next_order(self._control, self._head):
             try:
-                command = msgspec.json.decode(record.value or b"", type=Command)
-            except (msgspec.DecodeError, UnicodeDecodeError):
-                command = Command("unreadable")
-            self._command = record.offset, command
-            self._start(record.offset, command)
+                self._carry_out(order, transaction)
+            except Refused as refusal:
+                self._head = order.answered(self._head, str(refusal))
 
-    def _start(self, offset: int, command: Command) -> None:
+    def _carry_out(self, order: Order, transaction: Transaction) -> None:
+        command, head = order.command, self._head
         if command.kind in ("pause", "resume"):
-            self._head = replace(self._head, paused=command.kind == "pause")
-            return self._answer()
-        if command.kind == "redrive":
-            return self._start_redrive(offset)
-        if command.kind == "rollback":
-            return self._start_rollback(command)
-        return self._answer(refusal="the learner does not know this command")
+            paused = command.kind == "pause"
+            self._head = order.answered(replace(head, paused=paused, hold=paused and command.hold))
+            self._report(command.kind, **{"hold": command.hold} if paused else {})
+            if head.hold and not self._head.hold:  # Held labels are learned or dropped now, not with the next batch.
+                self._append(Entry(self._replica.position + 1, time.time()), transaction)
+        elif command.kind == "redrive":
+            check_redrive(head)
+            ends = redriving.ends(self._cluster, self._config)
+            self._head = order.answered(replace(head, redrive=Redrive(order.offset, ends)))
+        elif command.kind == "rollback":
+            self._rollback, self._rolling_back = begin_rollback(command, head, self._replica.log), order
+            self._upload = None  # Its trimming could take away what the rollback has yet to read.
+        else:
+            raise Refused("the learner does not know this command")
 
-    def _start_redrive(self, offset: int) -> None:
-        if self._head.redrive and not self._head.redrive.done:
-            return self._answer("another is going on")
-        if self._drops_labels:
-            return self._answer("learning is paused, so their labels would be dropped: resume first")
-        self._head = replace(self._head, redrive=Redrive(offset, redriving.ends(self._cluster, self._config)))
-        return self._answer()
-
-    def _start_rollback(self, command: Command) -> None:
-        position, moment = (math.inf if limit is None else limit for limit in (command.position, command.time))
-        usable = [each for each in self._head.snapshots if each.position <= position and each.time <= moment]
-        if not usable:
-            oldest = self._head.snapshots[0]
-            return self._answer(f"the history begins at position {oldest.position}, {iso(oldest.time)}")
-        if position >= self._replica.position and moment >= self._head.time:
-            return self._answer(f"nothing has been learned since: the journal ends at position {self._head.position}")
-        self._upload = None  # Its trimming could take away what the rollback has yet to read.
-        self._rollback = Rollback(self._replica.log, position, moment)
-        return self._rollback.start_from(usable[-1])
-
-    def _answer(self, refusal: str | None = None) -> None:
-        """Move past the command in the transaction that carries it out, so that it is carried out once."""
-        if not self._command:
-            return
-        (offset, command), self._command = self._command, None
-        refused = self._head.refused | ({offset: refusal} if refusal else {})
-        self._head = replace(self._head, control=offset + 1, refused=dict(list(refused.items())[-4:]))
-        logger.info("%.20s: %s", command.kind, refusal or "accepted")
-        if refusal or command.kind == "redrive":  # A redrive's event comes at its end.
-            return
-        target = {"to_position": command.position, "to_time": iso(command.time) if command.time else None}
-        self._report(command.kind, **target if command.kind == "rollback" else {})
+    def _finish_rollback(self, order: Order) -> None:
+        self._head, self._rolling_back, command = order.answered(self._head), None, order.command
+        self._report("rollback", to_position=command.position, to_time=iso(command.time) if command.time else None)
 
     def _report(self, kind: str, **details: Any) -> None:
         self.events.append(

@@ -154,8 +154,10 @@ class Session:
 
     def _first_engine(self) -> Engine:
         config = self._config
-        engine = Engine.load(config.start_from) if config.start_from else Engine(config.settings())
-        config.settings(engine.settings)
+        if not config.start_from:
+            return Engine(config.settings())
+        engine = Engine.load(config.start_from)
+        engine.reconfigure(config.settings(engine.settings, config.start_from))
         return engine
 
     def _observe(self, entry: Entry, output: Output | None) -> None:

@@ -75,6 +75,8 @@ class Entry(_Strict, frozen=True):
 
     @property
     def batch(self) -> pa.RecordBatch:
+        if not self.records:
+            return pa.record_batch({"text": pa.array([], pa.string())})
         batch = pa.ipc.open_stream(self.records).read_next_batch()
         for name in batch.schema.names:
             if "".join(name.partition(":")[:2]) not in _BATCH_COLUMNS:
@@ -125,6 +127,10 @@ class Head(_Strict, frozen=True):
     snapshots: list[Snapshot] = []
     model: dict[str, Any] = {}
     """A summary for ``streamadj status``."""
+
+    @property
+    def drops_labels(self) -> bool:
+        return self.paused and not self.hold
 
 
 class Cursors(_Strict, frozen=True):

@@ -82,10 +82,17 @@ class Replica:
             self._load(entry.model, engine)
         with self.lock:
             if self.engine and not entry.model:
-                output = self.engine.process(entry.batch, learn=entry.learn, watermark=entry.watermark)
+                if entry.settings:
+                    self.engine.reconfigure(self.engine.settings.changed(entry.settings))
+                output = self.engine.process(entry.batch, learn=entry.learn, watermark=entry.watermark, hold=entry.hold)
             self.position, self._status = entry.position, None
         self._observe(entry, output)
         return output
+
+    @property
+    def time(self) -> int | None:
+        """The stream's clock, in microseconds since 1970."""
+        return self.engine.time if self.engine else None
 
     def status(self) -> Status | None:
         if self.engine and not self._status:
@@ -121,4 +128,4 @@ class Rollback(Replica):
         if entry.model:  # An earlier rollback, which this one reaches past.
             self.position = entry.position
             return None
-        return super().apply(replace(entry, learn=False))
+        return super().apply(replace(entry, learn=False, hold=False))

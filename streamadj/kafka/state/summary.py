@@ -16,6 +16,7 @@ def summarise(status: Status | None) -> dict[str, Any]:
         "messages": status.counts.messages,
         "learned": status.counts.learned,
         "waiting": status.waiting.messages,
+        "held_labels": status.waiting.held_labels + status.waiting.labels,
         "accuracy": status.recent_accuracy,
         "plain_accuracy": status.recent_plain_accuracy,
         "shifts": [event for event in status.recent_events if event["kind"] == "shift"][-5:],

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.kafka.harness import by_id, predictions_of, speeches, succeeds, until
+from tests.kafka.harness import by_id, predictions_of, speeches, succeeds, until, with_late_labels
 
 pytestmark = pytest.mark.kafka
 
@@ -48,6 +48,50 @@ def test_pause_and_rollback_undo_a_bad_label_feed(deploy):
 
     succeeds(deployment.cli("rollback", "--position", 0))  # It reaches past the first one.
     assert deployment.settle()["model"].items() >= {"messages": 3000, "learned": 0}.items()
+
+
+def test_a_pause_holds_labels_through_a_restart_until_they_are_learned_or_dropped(deploy):
+    deployment, records = deploy(), list(with_late_labels(speeches(300), 20))
+    daemon = deployment.start()
+    succeeds(deployment.cli("pause", "--hold"))
+    deployment.send(records)
+    assert deployment.settle()["model"]["learned"] == 0
+    assert "paused, holding 300 labels" in succeeds(deployment.cli("status"))
+    deployment.stop(daemon)
+    deployment.start()
+    succeeds(deployment.cli("resume"))
+    assert deployment.status()["model"]["learned"] == 300
+
+    succeeds(deployment.cli("pause", "--hold"))
+    deployment.send([{"id": "doubtful", "text": "a", "party": "Upland"}])
+    deployment.settle()
+    succeeds(deployment.cli("pause"))
+    succeeds(deployment.cli("resume"))
+    counts = deployment.model().status().counts
+    assert (counts.learned, counts.paused_labels) == (300, 1)
+
+
+def test_a_setting_changes_at_one_position_for_every_process_and_outlives_a_rollback(deploy):
+    deployment, records = deploy(), speeches(1000)
+    deployment.send(records[:600])
+    learner = deployment.start(role="learner")
+    deployment.start(role="scorer")
+    before = deployment.settle()["position"]
+    deployment.stop(learner)
+    deployment.send(records[600:])
+    deployment.start(role="learner", model={"horizon": "7d", "window": 50, "strategy": "backdoor"})
+    deployment.settle()
+
+    engine, _ = deployment.undisturbed(records[:600])
+    changes = {"strategy": "backdoor", "horizon": 7 * 86_400, "window": 50}
+    engine.reconfigure(engine.settings.changed(changes))
+    _, output = deployment.undisturbed(records[600:], engine)
+    assert by_id(predictions_of(output)).items() <= by_id(deployment.read("predictions")).items()
+    assert deployment.model().to_bytes() == engine.to_bytes()
+    (event,) = (event for event in deployment.read("events") if event["kind"] == "settings")
+    assert (event["position"], event["after"], event["before"]["window"]) == (before + 1, changes, 500)
+    succeeds(deployment.cli("rollback", "--position", 0))
+    assert deployment.model().settings == engine.settings
 
 
 def test_a_command_waits_for_a_learner_and_a_pause_outlives_it(deploy):

@@ -9,7 +9,7 @@ from kafka import TopicPartition
 from kafka.admin import ConfigResource
 
 from tests.kafka import stored_journal
-from tests.kafka.harness import by_id, predictions_of, speeches, succeeds, until, with_late_labels
+from tests.kafka.harness import by_id, predictions_of, speeches, until, with_late_labels
 
 pytestmark = pytest.mark.kafka
 
@@ -47,13 +47,12 @@ def test_a_model_from_replay_is_the_start_and_its_settings_hold(deploy, tmp_path
     deployment.settle()
     _, output = trainer.undisturbed(speeches(3000)[2000:], engine)
     assert by_id(deployment.read("predictions")) == by_id(predictions_of(output))
-    succeeds(deployment.cli("export", tmp_path / "live.model"))
-    assert (tmp_path / "live.model").read_bytes() == engine.to_bytes()
+    assert deployment.model().to_bytes() == engine.to_bytes()
     deployment.stop(daemon)
 
-    refused = deployment.cli("consume", "--strategy", "plain")
+    refused = deployment.cli("consume", "--table-mb", 4)
     assert refused.exit_code == 1
-    assert 'strategy is set to "plain", but the stored model has "backdoor"' in refused.output
+    assert "table_mb differs from that stored in the deployment, which is 2.0" in refused.output
 
 
 def test_the_journal_is_trimmed_but_never_past_the_slowest_cursor(deploy):
