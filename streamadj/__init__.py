@@ -9,10 +9,11 @@ if TYPE_CHECKING:
     from streamadj.engine import Engine
     from streamadj.errors import StreamadjError
     from streamadj.settings import Settings
+    from streamadj.shares.frame import estimate_shares
     from streamadj.wrapper import Backdoor
 
 __version__ = "0.1.0"
-__all__ = ["Backdoor", "BatchClassifier", "Classifier", "Engine", "Settings", "StreamadjError"]
+__all__ = ["Backdoor", "BatchClassifier", "Classifier", "Engine", "Settings", "StreamadjError", "estimate_shares"]
 
 _HOMES = {
     "Backdoor": "wrapper",
@@ -21,6 +22,7 @@ _HOMES = {
     "Engine": "engine",
     "Settings": "settings",
     "StreamadjError": "errors",
+    "estimate_shares": "shares.frame",
 }
 
 

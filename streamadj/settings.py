@@ -94,6 +94,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     skip_repeats: Annotated[
         bool, _about("Neither score nor learn a message whose id came before.", changeable=True)
     ] = False
+    ask: Annotated[
+        float,
+        Meta(ge=0, le=1),
+        _about("Ask for labels of this share of messages, drawn at random.", changeable=True, metavar="RATE"),
+    ] = 0.0
 
     def __post_init__(self) -> None:
         names = self.names

@@ -7,6 +7,8 @@ from msgspec import Struct
 
 Event = dict[str, Any]
 """An event as it is written: plain JSON values, with ``kind`` and ``time``."""
+Basis = Literal["labels", "audit", "text"]
+"""What a share's interval rests on: the labels as they are, labels drawn at random, or the text alone."""
 
 
 class Counts(Struct, frozen=True):
@@ -119,6 +121,39 @@ class Selection(Struct, frozen=True):
     """Whether getting a label depends on the label itself. Only audited labels can tell."""
 
 
+class Share(Struct, frozen=True):
+    """A class's share of some messages, and its 95% interval. Without ground for an estimate there are only bounds."""
+
+    share: float | None
+    low: float
+    high: float
+
+
+class Shares(Struct, frozen=True):
+    """How common each class is among the recent messages."""
+
+    messages: int
+    labels: int
+    basis: Basis
+    classes: dict[str, Share]
+
+
+class Age(Struct, frozen=True):
+    """How far the stream has gone on since some message."""
+
+    messages: int
+    seconds: float | None
+    """Of stream time."""
+
+
+class Caution(Struct, frozen=True):
+    """A warning: a reason to doubt the model or its scores."""
+
+    kind: Literal["sorted_by_label", "inseparable", "stale_labels", "losing_to_plain"]
+    message: str
+    """What is wrong, and what to do."""
+
+
 class Status(Struct, frozen=True):
     time: datetime | None
     """The stream's clock."""
@@ -133,9 +168,15 @@ class Status(Struct, frozen=True):
     recent_accuracy: float | None
     recent_plain_accuracy: float | None
     estimated_accuracy: float | None
-    """Of recent messages, without their labels."""
+    """Of recent messages, labelled or not. None where there is no ground for it."""
     confounders: list[Confounder]
     selection: Selection | None
     """None unless selection weights are on."""
     recent_events: list[Event]
     """The last few shifts, re-tunes and error drifts."""
+    estimated_accuracy_interval: tuple[float, float] | None = None
+    """95%."""
+    label_age: Age | None = None
+    """Of the newest message that was learned from, and so of every figure that is measured on labels."""
+    shares: Shares | None = None
+    warnings: list[Caution] = []

@@ -17,6 +17,7 @@ from streamadj.cli.predict import predict
 from streamadj.cli.replay import replay
 from streamadj.cli.screen import screen
 from streamadj.cli.selection import selection
+from streamadj.cli.shares import shares
 from streamadj.cli.text_experiments import COMMANDS as TEXT_EXPERIMENTS
 from streamadj.errors import StreamadjError
 from streamadj.replay.terminal import drop_unwritten, printable
@@ -65,4 +66,5 @@ main.add_command(demo)
 main.add_command(predict)
 main.add_command(replay)
 main.add_command(screen)
+main.add_command(shares)
 experiment.add_command(selection)

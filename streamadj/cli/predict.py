@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 @message_options
 @click.option("--predictions", type=FILE, default="-", help="Write them here, as CSV or Parquet if the name says so.")
 @click.option("--by", multiple=True, metavar="COLUMN", help="Average per author, or per value of a column. Repeatable.")
-def predict(model: Path, source: "Source", predictions: Path, by: tuple[str, ...]) -> None:
+@click.option("--ask", type=float, metavar="RATE", help="Ask for labels of this share of messages, drawn at random.")
+def predict(model: Path, source: "Source", predictions: Path, by: tuple[str, ...], ask: float | None) -> None:
     """Score messages with a saved MODEL, without learning.
 
     Writes a line of JSON for each message, in file order. Labels are not needed, and are ignored.
@@ -30,6 +31,8 @@ def predict(model: Path, source: "Source", predictions: Path, by: tuple[str, ...
     from streamadj.replay.summary import skipped_rows
     from streamadj.replay.terminal import Interruption, echo
 
+    if ask is not None and (by or not 0 <= ask <= 1):
+        raise StreamadjError("--ask takes a share from 0 to 1, and marks single messages, so it does not go with --by")
     groups = {name: "author" if name == "author" else f"z:{name}" for name in by}
     source = _for_scoring(source, groups)
     check_outputs({"--predictions": predictions}, [*source.files, model], source.paths)
@@ -37,7 +40,10 @@ def predict(model: Path, source: "Source", predictions: Path, by: tuple[str, ...
     with Interruption() as interruption, Output(predictions, source.piped and not by, columns) as output:
         from streamadj.engine import Engine
 
-        scoring.predict(Engine.load(model), source, output, interruption, groups)
+        engine = Engine.load(model)
+        if ask is not None:
+            engine.reconfigure(engine.settings.changed({"ask": ask}))
+        scoring.predict(engine, source, output, interruption, groups)
         if source.skipped:
             echo(list(skipped_rows(source.skipped)), err=True)
 

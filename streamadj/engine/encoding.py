@@ -70,7 +70,7 @@ def _hash_each(texts: Texts, out: Integers) -> None:
         out[row] = hash_bytes(text_at(texts, row))
 
 
-def _hashes(strings: pa.Array) -> Integers:
+def hashes(strings: pa.Array) -> Integers:
     out = np.empty(len(strings), np.int64)
     _hash_each(Texts.of(strings), out)
     return out
@@ -98,12 +98,12 @@ class Encoder:
             batch, records, has_id = batch.take(rows), cast(Any, records)[rows], has_id[rows]
             texts, given_ids = Texts.of(text.take(rows)), given_ids.take(rows)
         ids = numbered(given_ids, records["has_text"], messages_before)
-        records["key"][:], records["length"][:] = _hashes(ids), np.diff(texts.offsets)
+        records["key"][:], records["length"][:] = hashes(ids), np.diff(texts.offsets)
         if "audited" in batch.schema.names:
             records["audited"][:] = batch["audited"].fill_null(False)
         if self._holdout:
             authors = column(batch, "author", pa.string())
-            records["holdout"][:] = valid(authors) & (_hashes(authors) < self._holdout * HASHES)
+            records["holdout"][:] = valid(authors) & (hashes(authors) < self._holdout * HASHES)
         return Encoded(records, texts, ids, has_id, rows, sorted(rejected.items()))
 
     def _categorise(self, batch: pa.RecordBatch, records: Many[Message], texts: Texts, paused: bool) -> dict[int, str]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from streamadj.compiled import Floats, Integers, boxed
 from streamadj.engine import model_file
-from streamadj.engine.encoding import Encoded, Encoder, column, numbered, text_column, valid
+from streamadj.engine.encoding import Encoded, Encoder, column, hashes, numbered, text_column, valid
 from streamadj.engine.explain import Contribution, centred, contributions, features_of
 from streamadj.engine.intake import Records, as_batch
 from streamadj.engine.loop import arrivals, state, waiting
@@ -25,8 +25,11 @@ from streamadj.engine.model_file.names import Facts, checked
 from streamadj.engine.model_file.soundness import is_sound
 from streamadj.engine.predictions import Predictions
 from streamadj.engine.readout import describe
+from streamadj.engine.readout.cautions import cautions
+from streamadj.engine.readout.estimates import read_now
 from streamadj.engine.readout.events import Reporter
 from streamadj.engine.readout.view import ConfounderView, Names, moment
+from streamadj.engine.watch.asking import draw_each
 from streamadj.errors import StreamadjError
 from streamadj.features import bags
 from streamadj.features.bag import Reader, Rules
@@ -100,7 +103,7 @@ class Engine:
     def _start_readout(self, errors: Iterable[float], events: Iterable[Event]) -> None:
         model, settings, encoder = self._model, self.settings, self._encoder
         self._confounders = [ConfounderView(model, name, settings, encoder, self._classes) for name in settings.names]
-        self._reporter = Reporter(model, settings, self._confounders, errors, events)
+        self._reporter = Reporter(model, settings, self._classes, self._confounders, errors, events)
 
     def reconfigure(self, settings: Settings) -> None:
         """Go on with these settings, which may differ only in what does not shape the model.
@@ -164,7 +167,8 @@ class Engine:
             warnings.warn("a label delay is in stream time, so labels are held until a record has a time", stacklevel=2)
         scored = outcomes == arrivals.SCORED
         ids = rows.ids if scored.all() else rows.ids.filter(scored)
-        output = Output(self._predictions(batch, ids, rows.rows[scored], out), events, rows.rejected)
+        asked = rows.records["ask_probability"][scored] if self.settings.ask else None
+        output = Output(self._predictions(batch, ids, rows.rows[scored], out, asked), events, rows.rejected)
         output.unmatched = rows.rows[outcomes == arrivals.UNMATCHED]
         return output
 
@@ -185,7 +189,7 @@ class Engine:
         return outcomes, events + self._reporter.collect()
 
     def score(self, records: Records) -> Predictions:
-        """Predict the messages, and change nothing."""
+        """Predict the messages, and change nothing. Labels are asked for at the constant rate of the setting."""
         batch = as_batch(records, self.settings.confounders, learning=False)
         text = text_column(batch)
         is_message, out = valid(text), self._forecasts(len(text) - text.null_count)
@@ -195,18 +199,25 @@ class Engine:
         self._model.cursor.scored = 0
         for _, found in self._bags(Texts.of(text)):
             loop.forecast(self._boxed, self._weights, found, out)
-        return self._predictions(batch, ids, np.flatnonzero(is_message), out)
+        asked = np.zeros(len(ids), np.float32) if self.settings.ask else None
+        if asked is not None:
+            draw_each(hashes(ids), self.settings.ask, asked)
+        return self._predictions(batch, ids, np.flatnonzero(is_message), out, asked)
 
     def _forecasts(self, messages: int) -> Forecasts:
         shape = messages, len(self._encoder.classes.spellings)
         return Forecasts(np.zeros(shape), np.zeros(shape), np.zeros(messages, np.int8))
 
-    def _predictions(self, batch: pa.RecordBatch, ids: pa.Array, rows: Integers, out: Forecasts) -> Predictions:
+    def _predictions(
+        self, batch: pa.RecordBatch, ids: pa.Array, rows: Integers, out: Forecasts, asked: Floats | None
+    ) -> Predictions:
         used = slice(len(rows)), slice(len(self._classes()))
-        return Predictions(ids, rows, self.classes, out.proba[used], out.plain[used], out.known[: len(rows)], batch)
+        known = out.known[: len(rows)]
+        return Predictions(ids, rows, self.classes, out.proba[used], out.plain[used], known, batch, asked)
 
     def status(self) -> Status:
         model, confounders, spellings = self._model, self._confounders, self._encoder.classes.spellings
+        estimates = read_now(model, self.classes)
         return Status(
             time=moment(model.clock),
             labelled_until=moment(model.labelled_until),
@@ -217,10 +228,14 @@ class Engine:
             holdout=describe.compare(model, holdout=True) if self.settings.holdout_authors else None,
             recent_accuracy=mean_of(model.windows.accuracy),
             recent_plain_accuracy=mean_of(model.windows.plain_accuracy),
-            estimated_accuracy=mean_of(model.learner.confidence),
+            estimated_accuracy=estimates.accuracy,
             confounders=[describe.describe_confounder(model, confounder, spellings) for confounder in confounders],
             selection=describe.describe_selection(model.learner.selection),
             recent_events=copy.deepcopy(list(self._reporter.recent)),
+            estimated_accuracy_interval=estimates.accuracy_interval,
+            label_age=estimates.label_age,
+            shares=estimates.shares,
+            warnings=cautions(model, self.settings),
         )
 
     def explain(self, text: str) -> list[Contribution]:

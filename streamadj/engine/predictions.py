@@ -1,7 +1,7 @@
 """A batch's predictions, as arrays and as JSON."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +9,12 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from streamadj.compiled import Floats, Integers
 from streamadj.engine.encoding import column
 from streamadj.engine.readout.view import iso_time
+from streamadj.errors import StreamadjError
 from streamadj.records.batch import KEPT, TIME
 
 _TEXT = pa.string()
@@ -34,6 +36,8 @@ class Predictions:
     proba, plain_proba
         A row for each message and a column for each class, by the chosen strategy and by the plain model. A class that
         was not yet known has 0.
+    ask_probability
+        With which each message's label was asked for, or 0 if it was not. None unless the setting `ask` is on.
     """
 
     ids: pa.Array
@@ -43,6 +47,7 @@ class Predictions:
     plain_proba: Floats
     _known: Integers
     _batch: pa.RecordBatch
+    ask_probability: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -63,8 +68,29 @@ class Predictions:
             }
 
     def _kept(self) -> dict[str, pa.Array]:
+        """The fields that follow the probabilities: the marks of `ask`, and the kept columns."""
         names = [name for name in self._batch.schema.names if name.startswith(KEPT)]
-        return {name.removeprefix(KEPT): self._batch[name].take(self.rows) for name in names}
+        kept = {name.removeprefix(KEPT): self._batch[name].take(self.rows) for name in names}
+        if self.ask_probability is None:
+            return kept
+        marks = {"ask": pa.array(self.asked), "ask_probability": _decimal(self.ask_probability, ~self.asked)}
+        for name in sorted(marks.keys() & kept.keys()):
+            raise StreamadjError(f"ask writes a field {name!r}, so keep that column under another name")
+        return marks | kept
+
+    @cached_property
+    def asked(self) -> NDArray[np.bool_]:
+        """Whether each message's label is asked for."""
+        return np.zeros(len(self), bool) if self.ask_probability is None else self.ask_probability > 0
+
+    def asks(self) -> "Predictions":
+        """Those whose label is asked for, with the field `text`, for whoever labels them."""
+        at, batch = np.flatnonzero(self.asked), self._batch
+        if len(at) and KEPT + "text" not in batch.schema.names:
+            batch = batch.append_column(KEPT + "text", batch["text"])
+        arrays = {name: getattr(self, name) for name in ("rows", "proba", "plain_proba", "_known", "ask_probability")}
+        taken: dict[str, Any] = {name: values[at] for name, values in arrays.items() if values is not None}
+        return replace(self, ids=self.ids.take(at), _batch=batch, **taken)
 
     def to_arrow(self) -> pa.Table:
         """A table of `id`, `time`, `label`, `proba.CLASS` for each class, and the kept columns.
@@ -111,6 +137,11 @@ class Predictions:
         return _joined([*parts, "".join(f",{_json(name)}:{_json(value)}" for name, value in extra.items()) + ending])
 
 
+def _decimal(singles: Floats, missing: NDArray[np.bool_]) -> pa.Array:
+    """Single-precision numbers as the doubles of their shortest decimals, so that 0.1 stays 0.1."""
+    return pa.array(singles, mask=missing).cast(_TEXT).cast(pa.float64())
+
+
 def _json(value: Any) -> str:
     return _ENCODER.encode(value).decode()
 
@@ -122,6 +153,8 @@ def _strings(values: Sequence[str | None]) -> pa.Array:
 def _as_json(values: pa.Array) -> pa.Array:
     if values.type == pa.json_():
         return values.storage.fill_null("null")
+    if values.type == pa.bool_():
+        return values.cast(_TEXT).fill_null("null")
     return _strings([_json(value) for value in values.to_pylist()])
 
 

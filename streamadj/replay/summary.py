@@ -6,9 +6,12 @@ from collections.abc import Iterator, Sequence
 from streamadj.io.skipped import Skipped
 from streamadj.records.batch import CONFOUNDER
 from streamadj.replay.run import Run
-from streamadj.status import Comparison, Confounder, Event, Selection
+from streamadj.settings import DAY
+from streamadj.status import Caution, Comparison, Confounder, Event, Selection, Shares
 
 _WIDTH = 100
+_SHARES = 5
+"""Classes whose share is shown."""
 _FALLEN_BACK = 0.5
 """The trust below which track is nearer to backdoor than to its own estimate."""
 _UNCOVERED = 0.01
@@ -39,6 +42,7 @@ _DIAGNOSES = {
 def summarise(run: Run) -> list[str]:
     status = run.status
     sections = [
+        warning_lines(status.warnings),
         _opening(run),
         # The lists can be long, so they come first, and leave the scores on the screen.
         _events("Shifts", run.of_kind("shift"), always=bool(status.confounders)),
@@ -50,6 +54,7 @@ def summarise(run: Run) -> list[str]:
         ],
         _scores("Held-out authors, never learned from", status.holdout, run.settings.strategy),
         _lately(run),
+        _shares(status.shares),
         *(_confounder(confounder, run.settings.strategy) for confounder in status.confounders),
         _labels(run),
         _selection(status.selection),
@@ -67,6 +72,10 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def paragraph(text: str, indent: str = "") -> list[str]:
     return textwrap.wrap(text, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def warning_lines(warnings: Sequence[Caution]) -> list[str]:
+    return [line for warning in warnings for line in paragraph(f"Warning: {warning.message}")]
 
 
 def describe(event: Event) -> str:
@@ -124,8 +133,28 @@ def _lately(run: Run) -> Iterator[str]:
     if status.recent_accuracy is not None:
         plain = _number(status.recent_plain_accuracy)
         yield f"Recent accuracy, measured on the newest labels: {_number(status.recent_accuracy)} (plain {plain})"
-    if status.estimated_accuracy is not None:
-        yield f"Recent accuracy, estimated without labels:      {_number(status.estimated_accuracy)}"
+        if (age := status.label_age) and age.messages:
+            days = f" and {age.seconds / DAY:,.0f} days" if age.seconds and age.seconds >= 2 * DAY else ""
+            yield f"  Those labels are {age.messages:,} messages{days} old."
+    if status.estimated_accuracy_interval:
+        estimate, (low, high) = _number(status.estimated_accuracy), status.estimated_accuracy_interval
+        yield f"Recent accuracy, estimated without labels:      {estimate} ({low:.3f} to {high:.3f})"
+    elif status.recent_accuracy is not None:
+        yield "There is no ground to estimate the accuracy on the newest messages; --ask would give one."
+
+
+def _shares(shares: Shares | None) -> list[str]:
+    if shares is None or any(own.share is None for own in shares.classes.values()):
+        return []
+    largest = sorted(shares.classes.items(), key=lambda named: -(named[1].share or 0))[:_SHARES]
+    rows = [[name, _number(own.share), f"{own.low:.3f} to {own.high:.3f}"] for name, own in largest]
+    title = (
+        f"{'Shares' if len(rows) == len(shares.classes) else 'Largest shares'} of the last {shares.messages:,} messages"
+    )
+    return [
+        f"{title}, by the {shares.basis}",
+        *table([row[: 2 if shares.labels == shares.messages else 3] for row in rows]),
+    ]
 
 
 def _confounder(confounder: Confounder, strategy: str) -> Iterator[str]:

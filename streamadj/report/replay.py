@@ -33,6 +33,7 @@ def write_replay_report(path: str | Path, recorder: Recorder, note: str | None =
         title=_title(status),
         subtitle=f"replay of {status.counts.messages:,} messages",
         findings=findings(status, strategy, events, outcome),
+        warnings=[warning.message for warning in status.warnings],
         note=note,
         tiles=_tiles(status, strategy),
         sections=[*sections, *_log(events)],

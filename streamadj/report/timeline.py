@@ -1,6 +1,7 @@
 """The charts of a replay: r(y,z) and accuracy along the stream, with shifts and re-tunes marked."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -15,6 +16,9 @@ from streamadj.status import Event
 
 _POINTS = 400
 """More windows than this are averaged in runs, which keeps the file small and the lines legible."""
+_MEASURED = ("accuracy", "plain_accuracy", "r_labels")
+_STOPPED_AFTER = 1000
+"""Messages without a newer label, after which the figures that are measured on labels are no longer drawn."""
 _SOURCES = {"labels": INK, "text": PURPLE}
 
 Point = dict[str, Any]
@@ -23,6 +27,22 @@ Point = dict[str, Any]
 def _point(series: str, event: Event, value: float | None = None) -> Point:
     """A row of a chart's data."""
     return {"series": series, "time": event["time"], "messages": event["messages"], "value": value}
+
+
+def _stretches(windows: Sequence[Event], field: str) -> Iterator[list[Event]]:
+    """The windows that have the figure, cut where it has no ground: an estimate is null, or labels have stopped."""
+    stretch: list[Event] = []
+    newest, since = None, 0
+    for event in windows:
+        if (labelled := event["messages"] - (event.get("label_age_messages") or 0)) != newest:
+            newest, since = labelled, event["messages"]
+        stopped = field in _MEASURED and event["messages"] - since >= _STOPPED_AFTER
+        if stopped or (field == "estimated_accuracy" and event.get(field) is None):
+            yield from [stretch] * bool(stretch)
+            stretch = []
+        elif event.get(field) is not None:
+            stretch.append(event)
+    yield from [stretch] * bool(stretch)
 
 
 class Timeline:
@@ -72,15 +92,15 @@ class Timeline:
     def _line(
         self, axes: Axes, windows: Sequence[Event], field: str, name: str, colour: str, **style: Any
     ) -> list[Point]:
-        known = [event for event in windows if event.get(field) is not None]
-        if not known:
-            return []
-        runs = np.array_split(np.arange(len(known)), min(len(known), _POINTS))
-        values = np.array([event[field] for event in known])
-        points = [_point(name, known[run[-1]], values[run].mean()) for run in runs]
-        style = {"linewidth": 1.6, "marker": "." * (len(points) < 3), **style}
-        axes.plot([*map(self._place, points)], [point["value"] for point in points], color=colour, label=name, **style)
-        return points
+        data: list[Point] = []
+        for known in _stretches(windows, field):
+            count = min(len(known), math.ceil(_POINTS * len(known) / len(windows)))
+            values, runs = np.array([event[field] for event in known]), np.array_split(np.arange(len(known)), count)
+            points = [_point(name, known[run[-1]], values[run].mean()) for run in runs]
+            own = {"linewidth": 1.6, "marker": "." * (len(points) < 3), "label": None if data else name, **style}
+            axes.plot([*map(self._place, points)], [point["value"] for point in points], color=colour, **own)
+            data += points
+        return data
 
     def _marks(self, axes: Axes, events: Sequence[Event], name: str, colour: str) -> list[Point]:
         if events:

@@ -35,7 +35,7 @@ def test_every_setting_has_a_flag(cli):
     flags = """--confounder governing --confounder-keywords sea=words.txt --strategy backdoor --v sea=3 --lambda 0.5
         --candidates 2,20 --pz pairwise --pz-memory 900 --no-pairs --horizon 2w --waiting-mb 8
         --label-delay 36h --holdout-authors 0.2 --false-alarm-every 9000 --window 70
-        --selection general --max-weight 5 --skip-repeats"""
+        --selection general --max-weight 5 --skip-repeats --ask 0.1"""
     settings = json.loads(cli(f"replay in.jsonl --json {flags}").stdout)["settings"]
     defaults = json.loads(msgspec.json.encode(Settings()))
     assert [name for name in defaults if settings[name] == defaults[name]] == []

@@ -35,6 +35,8 @@ class Message(Record):
     start: Unsaved[int]  # Of its probabilities and text in the log's data.
     length: Annotated[int, "i4"]  # Bytes of text.
     copies: Annotated[int, "i4"]  # Further messages with this content that wait as one with it; see `single`.
+    confidence: Annotated[float, "f4"]  # The probability of its guess; 0 if fewer than two classes were known.
+    ask_probability: Annotated[float, "f4"]  # With which its label was asked for; 0 if it was not.
     z: Annotated[Integers, "i2", MAX_CONFOUNDERS]
     label: Code
     known: Annotated[int, "i1"]  # Classes, when it was scored.

@@ -7,6 +7,9 @@ from streamadj.engine.loop import waiting
 from streamadj.engine.loop.message import NO_TIME, Indices, Message
 from streamadj.engine.loop.settled import Settled
 from streamadj.engine.watch import ties
+from streamadj.engine.watch.asking import Asking
+from streamadj.engine.watch.recent import Recent
+from streamadj.engine.watch.signs import Signs
 from streamadj.engine.watch.tallies import Tallies
 from streamadj.engine.watch.ties import Ties
 from streamadj.engine.watch.windows import Windows
@@ -75,6 +78,9 @@ class Model(Record):
     learner: Learner
     tallies: Tallies
     ties: Ties
+    recent: Recent
+    signs: Signs
+    asking: Asking
     vocabulary: Vocabulary
     waiting: waiting.Queue
     settled: Settled
@@ -84,7 +90,7 @@ class Model(Record):
 def configure(model: Model, settings: Settings) -> None:
     """Write the fields that follow from the settings."""
     model.reading.pairs, model.windows.every = settings.pairs, settings.window
-    model.skip_repeats = settings.skip_repeats
+    model.skip_repeats, model.asking.rate = settings.skip_repeats, settings.ask
     setup.configure(model.learner, settings)
     waiting.configure(model.waiting, settings)
     ties.configure(model.ties, settings)

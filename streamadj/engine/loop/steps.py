@@ -4,9 +4,10 @@ Only here does the hot loop change the learner, and whatever watches the stream 
 """
 
 from streamadj.compiled import Bytes, Floats, inlined, kernel
+from streamadj.engine.loop import gauging
 from streamadj.engine.loop.message import NONE, Message, admit, index_of
 from streamadj.engine.loop.state import Model
-from streamadj.engine.watch import tallies, ties, windows
+from streamadj.engine.watch import asking, recent, signs, tallies, ties, windows
 from streamadj.features import bag, bags
 from streamadj.features.vocabulary import note_words
 from streamadj.learn import learner
@@ -48,10 +49,15 @@ def observe(model: Model, message: Message) -> None:
     learner.predict(own)
     counts.messages += 1
     message.serial, message.known = counts.messages, classes
-    message.guess = model.classes.code[argmax(own.proba, classes)] if classes else NONE
+    best = argmax(own.proba, classes)
+    message.guess = model.classes.code[best] if classes else NONE
+    message.confidence = own.proba[best] if classes > 1 else 0.0
+    message.ask_probability = asking.draw(model.asking, message.key)
     message.plain_guess = model.classes.code[argmax(own.plain, classes)] if classes else NONE
     if counts.messages % model.windows.every == 0:
         model.cursor.attention |= windows.note_window(model.windows, model.ties, own, model.clock, counts.messages)
+        gauging.read_for_window(model)
+    recent.note_message(model.recent, own, message)
     learner.observe(own)
     model.cursor.attention |= ties.note_message(own.dimensions, model.ties, own)
 
@@ -62,6 +68,7 @@ def tally(model: Model, message: Message, proba: Floats, plain: Floats) -> None:
     y = index_of(model.classes, message.label)
     given, plain_given = (float(proba[y]), float(plain[y])) if NONE < y < message.known else (0.0, 0.0)
     tallies.count(model.tallies, model.learner.dimensions.confounders, message, given, plain_given)
+    recent.note_answer(model.recent, message, model.asking.rate)
 
 
 @inlined
@@ -84,7 +91,7 @@ def _write_example(model: Model, message: Message, weight: float) -> None:
     example.y, example.weight, example.serial = index_of(model.classes, message.label), weight, message.serial
     for m in range(model.learner.dimensions.confounders):
         example.z[m] = index_of(model.values[m], message.z[m])
-    example.guessed, example.audited = message.guess != NONE, message.audited
+    example.guessed, example.audited = message.guess != NONE, message.audited or message.ask_probability > 0
     example.hit, example.plain_hit = message.guess == message.label, message.plain_guess == message.label
 
 
@@ -95,7 +102,10 @@ def learn(model: Model, weights: Floats, message: Message, text: Bytes, weight: 
     if _admit_categories(model, weights, message):
         score_bag(model, weights)
     _write_example(model, message, weight)
+    recent.note_text(model.recent.learning, model.learner)
     learner.learn(model.learner, weights, model.reading.bag, example)
+    recent.note_label(model.recent, model.learner, message, example, model.asking.rate)
+    signs.note_label(model.signs, example, counts.messages)
     cursor.attention |= windows.note_label(model.windows, example, model.clock, counts.messages)
     cursor.attention |= ties.note_label(model.learner.dimensions, model.ties, example, counts.learned)
     counts.learned += 1

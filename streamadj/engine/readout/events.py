@@ -9,7 +9,8 @@ from streamadj.drift import detector
 from streamadj.drift.correlation import correlations
 from streamadj.drift.error_rate import ErrorRate
 from streamadj.engine.loop.state import Model
-from streamadj.engine.readout.view import ConfounderView, Tie, iso_time, known
+from streamadj.engine.readout.estimates import collect_estimates
+from streamadj.engine.readout.view import ConfounderView, Names, Tie, iso_time, known
 from streamadj.engine.watch.ties import TRUST_FOR_TEXT_ALARMS
 from streamadj.learn import learner, setup, tuner
 from streamadj.learn.fading import mean_of
@@ -34,11 +35,12 @@ class Reporter:
         self,
         model: Model,
         settings: Settings,
+        classes: Names,
         confounders: Sequence[ConfounderView],
         errors: Iterable[float] = (),
         recent: Iterable[Event] = (),
     ) -> None:
-        self._model, self._settings, self._confounders = model, settings, confounders
+        self._model, self._settings, self._classes, self._confounders = model, settings, classes, confounders
         self.error_rate = ErrorRate(errors)
         self.recent = deque(recent, REMEMBERED)
 
@@ -46,6 +48,7 @@ class Reporter:
         model = self._model
         model.cursor.attention = False
         written, events = self.collect(), [*self._shifts()]
+        model.asking.hurried |= bool(events) and self._settings.ask > 0
         if events or 0 < model.retune_at <= model.counts.learned:
             model.retune_at = model.counts.learned + tuner.FOLLOW_UP if events else 0
             events += self.retune()
@@ -74,7 +77,8 @@ class Reporter:
     def _windows(self) -> Iterator[Event]:
         noted = self._model.windows
         written, noted.window_count = noted.windows[: noted.window_count].tolist(), 0
-        for clock, messages, m, accuracy, plain_accuracy, estimated_accuracy, fields in written:
+        estimates, each = collect_estimates(self._model, self._classes()), max(len(self._confounders), 1)
+        for place, (clock, messages, m, accuracy, plain_accuracy, fields) in enumerate(written):
             confounder = self._confounders[m] if self._confounders else None
             tie = confounder.named(fields) if confounder else Tie()
             yield _event(
@@ -89,7 +93,7 @@ class Reporter:
                 trust=tie.trust,
                 accuracy=known(accuracy),
                 plain_accuracy=known(plain_accuracy),
-                estimated_accuracy=known(estimated_accuracy),
+                **estimates[place // each].as_fields(),
             )
 
     def _shifts(self) -> Iterator[Event]:

@@ -6,6 +6,7 @@ from typing import Annotated
 from streamadj.compiled import Many, Record, Unsaved, inlined, kernel
 from streamadj.drift.error_rate import GROUP
 from streamadj.engine.watch import ties as watching
+from streamadj.engine.watch.recent import Reading
 from streamadj.engine.watch.ties import TieReading, Ties
 from streamadj.learn import fading
 from streamadj.learn.example import Example
@@ -25,7 +26,6 @@ class Window(Record):
     confounder: int
     accuracy: float
     plain_accuracy: float
-    estimated_accuracy: float
     tie: TieReading
 
 
@@ -44,8 +44,10 @@ class Windows(Record):
     group_errors: float  # Of the group that is being filled.
     group_labels: int
     window_count: Unsaved[int]  # Written down and not yet collected.
+    reading_count: Unsaved[int]
     group_count: Unsaved[int]
     windows: Unsaved[Annotated[Many[Window], WINDOWS]]
+    readings: Unsaved[Annotated[Many[Reading], WINDOWS]]  # One for the windows of each moment.
     groups: Unsaved[Annotated[Many[ErrorGroup], ERROR_GROUPS]]
 
 
@@ -57,7 +59,6 @@ def note_window(own: Windows, ties: Ties, learner: Learner, clock: int, messages
         window = own.windows[own.window_count]
         window.clock, window.messages, window.confounder = clock, messages, m
         window.accuracy, window.plain_accuracy = mean_or(own.accuracy, math.nan), mean_or(own.plain_accuracy, math.nan)
-        window.estimated_accuracy = mean_or(learner.confidence, math.nan)
         watching.read(ties, learner, m, window.tie)
         own.window_count += 1
     return own.window_count + added > WINDOWS
