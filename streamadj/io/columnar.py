@@ -1,7 +1,7 @@
 """Parquet, Arrow and Feather files."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import IO
 
 import numpy as np
@@ -35,7 +35,8 @@ def read_arrow(file: IO[bytes], request: Request) -> Iterator[Block]:
         batches = map(reader.get_batch, range(reader.num_record_batches))
     else:
         batches = reader = pa.ipc.open_stream(file)
-    yield from _blocks(reader.schema, chain.from_iterable(map(_cut, batches)), request)
+    columns = [i for i, name in enumerate(reader.schema.names) if _is_wanted(name, request)]
+    yield from _blocks(reader.schema, (some for batch in batches for some in _cut(batch.select(columns))), request)
 
 
 def _cut(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
@@ -59,7 +60,14 @@ def _blocks(schema: pa.Schema, batches: Iterable[pa.RecordBatch], request: Reque
 
 
 def _no_rows(schema: pa.Schema) -> Fields:
-    return Fields(pa.nulls(0, pa.struct(schema)))
+    return Fields(pa.nulls(0, _outline(schema)))
+
+
+def _outline(fields: Iterable[pa.Field]) -> pa.StructType:
+    """The names and their nesting alone. Arrow can crash on making an array of a type from a damaged file."""
+    return pa.struct(
+        (field.name, _outline(field.type) if pa.types.is_struct(field.type) else pa.string()) for field in fields
+    )
 
 
 def _is_wanted(path: str, request: Request) -> bool:
