@@ -14,7 +14,7 @@ COMMANDS = {
 FLAGS = {
     "Options": "",
     "Columns": "--text --label --confounder --confounder-keywords --id --time --author --audited --keep",
-    "Output": "--out --report --json --predictions --events --dead-letters --save --metrics --metrics-host "
+    "Output": "--out --report --json --predictions --events --dead-letters --asks --save --metrics --metrics-host "
     "--metrics-port",
     "Reading the input": "--since --until --shuffle --strict --time-format --time-zone --missing --encoding "
     "--separator --quotes --escapes --column-names --sheet --schema-registry --schema-registry-username "

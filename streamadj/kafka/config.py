@@ -162,6 +162,7 @@ class Config(Connection, frozen=True, kw_only=True):
     predictions: Annotated[Topic | None, _help("The topic for predictions, in place of NAME.predictions.")] = None
     events: Annotated[Topic | None, _help("The topic for events, in place of NAME.events.")] = None
     dead_letters: Annotated[Topic | None, _help("The topic for bad records, in place of NAME.dead-letters.")] = None
+    asks: Annotated[Topic | None, _help("The topic for messages that --ask draws, in place of NAME.asks.")] = None
     start_from: Annotated[str | None, _help("A model file to begin with, if there is no stored state yet.")] = None
     start_at: Annotated[
         str | None,
@@ -210,7 +211,7 @@ class Config(Connection, frozen=True, kw_only=True):
         self._check_registry()
         if self.predict_port is None and self.predict_host != "127.0.0.1":
             raise StreamadjError("predict_host needs predict_port")
-        topics = [*self.inputs, *map(self.topic, OWN_TOPICS)]
+        topics = [*self.inputs, *map(self.topic, OWN_TOPICS), self.topic("asks")]
         if twice := next((topic for topic in topics if topics.count(topic) > 1), None):
             raise StreamadjError(f"the topic {twice!r} is given two jobs")
 
@@ -253,6 +254,7 @@ class Config(Connection, frozen=True, kw_only=True):
     def topic(self, job: str) -> str:
         """The name of one of the topics that the daemon writes."""
         chosen = {"predictions": self.predictions, "events": self.events, "dead-letters": self.dead_letters}
+        chosen |= {"asks": self.asks}
         return chosen.get(job) or f"{self.name}.{job}"
 
     def settings(self, stored: Settings | None = None, name: str = "the deployment") -> Settings:

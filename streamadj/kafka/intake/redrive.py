@@ -1,8 +1,11 @@
 """Reading the dead letters as a further input, up to where they ended when the operator asked."""
 
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import groupby
+
+import pyarrow as pa
 
 from streamadj.kafka.brokers import topics
 from streamadj.kafka.brokers.cluster import Cluster
@@ -11,7 +14,7 @@ from streamadj.kafka.config import Config
 from streamadj.kafka.intake.dead_letters import Opener
 from streamadj.kafka.intake.errors import RegistryDown
 from streamadj.kafka.intake.merge import Queue, Taken
-from streamadj.kafka.intake.reader import Reader
+from streamadj.kafka.intake.reader import ARRIVAL, Reader
 
 BATCH_RECORDS = 2000
 POLL = 0.02
@@ -62,6 +65,9 @@ class DeadLetters:
                 self._read = dict(self.offsets)
                 self._consumer.assign(self.offsets)
                 raise
+            # Their predictions' latency counts from now, not from when they were first refused.
+            now = pa.repeat(int(time.time() * 1000), len(batch))
+            batch = batch.set_column(batch.schema.get_field_index(ARRIVAL), ARRIVAL, now)
             for run in runs:
                 queue.add(run, batch.slice(start, len(run)), stream)
                 start += len(run)

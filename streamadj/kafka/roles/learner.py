@@ -23,6 +23,7 @@ from streamadj.kafka.intake.dead_letters import DeadLetter
 from streamadj.kafka.intake.inputs import LINGER
 from streamadj.kafka.intake.intake import Intake
 from streamadj.kafka.intake.step import Step
+from streamadj.kafka.roles import asks
 from streamadj.kafka.roles.control import Order, Refused, begin_rollback, check_redrive, next_order
 from streamadj.kafka.state import exports
 from streamadj.kafka.state.cursors import SHARDS, read_cursors
@@ -69,6 +70,8 @@ class Learner:
             if not replica.engine:
                 self._begin(engine)
             self._settings = config.settings(engine.settings)
+            if self._settings.ask:
+                asks.prepare(cluster, config)
             self._intake = clients.enter_context(closing(Intake(cluster, config, self._settings, self._head)))
             self.inputs = self._intake.inputs
             self._clients = clients.pop_all()
@@ -164,6 +167,7 @@ class Learner:
         output = self._replica.apply(entry)
         assert output is not None
         transaction.add("state", encode(entry))
+        asks.write(entry, output, transaction)
         self.events += [event | {"position": entry.position} for event in output.events]
         return output
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from kafka import KafkaProducer
 
-from tests.kafka.harness import metric, payload, until
+from tests.kafka.harness import metric, payload, speeches, until
 from tests.kafka.producing import produce
 from tests.kafka.registry import Registry
 from tests.kafka.schemas import Encoders
@@ -100,3 +100,28 @@ def test_a_registry_that_is_down_means_waiting_and_recovery_needs_none(deploy, c
     assert deployment.settle()["model"]["learned"] == 2
     assert [each["id"] for each in deployment.read("predictions")] == [speech["id"], "second"]
     assert deployment.read("dead-letters") == []
+
+
+def test_asked_messages_go_to_a_topic_with_their_text(deploy):
+    deployment, records = deploy(partitions=0), speeches(1000)
+    deployment.create({deployment.config.messages: {"num_partitions": 1, "configs": {"max.message.bytes": "4000000"}}})
+    daemon = deployment.start(model={"ask": 0.1})
+    deployment.send({"id": each["id"], "text": each["text"]} for each in records)
+    deployment.settle()
+    marked = {each["id"]: each for each in deployment.read("predictions") if each["ask"]}
+    assert 60 < len(marked) < 140
+    assert deployment.read("asks") == [
+        marked[each["id"]] | {"text": each["text"]} for each in records if each["id"] in marked
+    ]
+    deployment.stop(daemon)
+
+    assert "keep the column as NAME=ask" in deployment.cli("consume", "--keep", "ask").output
+    produce(deployment, [{"value": {"id": "long", "text": "\N{FERRY} " * 300_000}, "headers": [("traceparent", b"0")]}])
+    deployment.start(model={"ask": 1})
+    deployment.settle()
+    long = deployment.records(deployment.config.topic("asks"))[-1]
+    assert (long.key, list(long.headers), json.loads(long.value)["truncated"]) == (
+        b"long",
+        [("traceparent", b"0")],
+        True,
+    )
