@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from streamadj import __version__
-from streamadj.replay.summary import paragraph, skipped_rows, table
+from streamadj.replay.summary import paragraph, skipped_rows, table, warning_lines
 from streamadj.report.findings import period
 from streamadj.report.intervals import Accuracies
 from streamadj.report.ledger import Labelled
@@ -21,7 +21,7 @@ LEADS = 12
 COLUMNS = {
     "Tie": "Cramér's V between the column and the label within a period, from 0 for none to 1",
     "Moves": "the standard deviation of their correlation between periods, beyond chance",
-    "In text": "the share of the uncertainty about the column that the text removes, at the end",
+    "In text": "the share of the uncertainty about the column that the text removes",
     "Gain": "points of accuracy over a plain model in a replay, overall and just after the column's shifts",
 }
 
@@ -31,7 +31,7 @@ def advice(found: Screening) -> str:
     if not found.trials:
         return "No column could be tried as a confounder."
     if not advised:
-        return f"Adjusting pays for none of the columns tried ({len(found.trials)}), so a plain model will do."
+        return "Adjusting pays for none of the columns that were tried. Give no confounder."
     return f"Adjust for {' and '.join(advised)}."
 
 
@@ -47,7 +47,7 @@ def cautions(found: Screening) -> Iterator[str]:
 def figures(trial: Trial) -> list[str]:
     """The first three of `COLUMNS`."""
     moves = f"{trial.tie.movement:.2f}" if trial.tie.moves else "n/a" if trial.tie.movement is None else "no"
-    shown = "n/a" if trial.predictability is None else f"{max(trial.predictability, 0):.0%}"
+    shown = "n/a" if trial.predictability is None else f"{trial.predictability:.0%}"
     return [f"{trial.tie.strength:.2f}", moves, shown]
 
 
@@ -57,6 +57,7 @@ def dates(labelled: Labelled, stretch: Stretch) -> str:
 
 def summarise(found: Screening) -> list[str]:
     sections = [
+        warning_lines(found.warnings),
         [f"Screened {found.messages:,} messages, {len(found.labelled):,} of them labelled."],
         _table(found),
         [line for trial in found.trials for line in paragraph(f"{trial.name}: {trial.reason}")],
@@ -113,6 +114,7 @@ def as_json(found: Screening) -> dict[str, Any]:
         "columns": [_column(trial, found.labelled) for trial in found.trials],
         "not_tried": [{"name": name, "reason": reason} for name, reason in found.not_tried.items()],
         "reversed_words": [_word(lead, found.labelled) for lead in found.leads],
+        "warnings": found.warnings,
         "cautions": list(cautions(found)),
         "skipped": {"rows": len(skipped), "reasons": dict(skipped.counts)},
     }

@@ -1,21 +1,18 @@
 """Words whose tie to the label reversed. They hint at a confounder that the table has no column for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+from scipy import sparse
 
 from streamadj.report.ledger import Array, Labelled
 from streamadj.report.shifts import correlation
+from streamadj.screen.bags import Bags
 from streamadj.screen.tie import periods
 
-SAMPLE = 20 << 20
-"""Bytes of text that are counted. Of a larger stream, messages are taken at even steps."""
-WORDS, LISTED = 5000, 30
-"""How many of the most frequent words are tried, and the most that are given."""
+LISTED = 30
 FEW = 3
 """A period tells nothing of a word unless chance would put it in this many messages of the class, and of the rest."""
 DEVIATIONS = 4.0
@@ -41,21 +38,17 @@ class Lead(NamedTuple):
         return abs(self.later.r - self.earlier.r)
 
 
-def find_leads(labelled: Labelled, texts: Iterable[pa.Array], size: int) -> list[Lead]:
-    """The largest swing first. `texts` are those of all messages in order, and `size` the bytes of them all."""
-    spans, classes = periods(len(labelled)), labelled.classes.spellings
+def find_leads(labelled: Labelled, bags: Bags) -> list[Lead]:
+    """The largest swing first."""
+    spans, classes, (rows, matrix, words) = periods(len(labelled)), labelled.classes.spellings, bags
     if len(spans) < 2:
         return []
-    step = max(1, -(-size * len(labelled) // (int(labelled.position[-1]) + 1) // SAMPLE))
-    rows = np.arange(0, len(labelled), step)
-    message, word, words = _bags(pa.chunked_array(_taken(texts, labelled.position[rows])).combine_chunks())
-    period, y = np.searchsorted([span.stop for span in spans], rows, side="right"), labelled.y[rows]
+    y, in_period = labelled.y[rows], sparse.csr_array([(span.start <= rows) & (rows < span.stop) for span in spans])
 
     def by_period(chosen: Array) -> tuple[Array, Array]:
         """How many of the chosen messages each period has, and how many with each word."""
-        cells = period[message[chosen[message]]] * len(words) + word[chosen[message]]
-        having = np.bincount(cells, minlength=len(spans) * len(words)).reshape(len(spans), len(words))
-        return np.bincount(period[chosen], minlength=len(spans))[:, None], having
+        own = in_period[:, chosen]
+        return own.sum(axis=1)[:, None], (own @ matrix[chosen]).toarray().astype(int)
 
     n, having = by_period(np.ones(len(rows), bool))
     found: dict[str, Lead] = {}
@@ -67,38 +60,6 @@ def find_leads(labelled: Labelled, texts: Iterable[pa.Array], size: int) -> list
             lead = Lead(words[at], label, *stretches)
             found[lead.word] = max(found.get(lead.word, lead), lead, key=lambda own: own.swing)
     return sorted(found.values(), key=lambda lead: -lead.swing)[:LISTED]
-
-
-def _taken(texts: Iterable[pa.Array], positions: Array) -> Iterator[pa.Array]:
-    start = 0
-    for some in texts:
-        yield some.take(positions[slice(*np.searchsorted(positions, [start, start + len(some)]))] - start)
-        start += len(some)
-
-
-def _bags(texts: pa.Array) -> tuple[Array, Array, list[str]]:
-    """Each pair of a message and a frequent word that it has, once, and those words.
-
-    A hashtag counts as its word, as it does for a keyword. Links are left out.
-
-    >>> _bags(pa.array(["#ACA, aca!", "Stop ACA http://t.co/a"]))
-    (array([0, 1, 1]), array([0, 0, 1]), ['aca', 'stop'])
-    """
-    pieces = pc.utf8_split_whitespace(texts)
-    encoded = pieces.flatten().dictionary_encode()
-    # The slow pattern runs only once on each distinct piece between spaces.
-    bare = pc.replace_substring_regex(pc.utf8_lower(encoded.dictionary), r"https?://.*|&\w+;", " ")
-    parts = pc.split_pattern_regex(bare, r"[^\pL\pM\pN_]+").take(encoded.indices)
-    tokens = parts.flatten().dictionary_encode()
-    message = np.asarray(pc.list_parent_indices(pieces))[np.asarray(pc.list_parent_indices(parts))]
-    token, is_word = np.asarray(tokens.indices), np.asarray(pc.match_substring_regex(tokens.dictionary, r"\pL.|.\pL"))
-    frequent = np.argsort(-np.bincount(token, minlength=len(is_word)) * is_word, kind="stable")[
-        : min(WORDS, is_word.sum())
-    ]
-    ranks = np.full(len(is_word), -1)
-    ranks[frequent] = np.arange(len(frequent))
-    pairs = np.unique((message * WORDS + ranks[token])[ranks[token] >= 0])
-    return pairs // WORDS, pairs % WORDS, tokens.dictionary.take(frequent).to_pylist()
 
 
 def _reversals(scores: Array) -> Iterator[tuple[int, list[tuple[int, int]]]]:

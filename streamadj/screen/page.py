@@ -28,6 +28,7 @@ def write_screen_report(path: Path, found: Screening) -> None:
         title=f"Which column confounds {found.source.columns.label}?",
         subtitle=f"screening of {found.messages:,} messages",
         findings=[account.advice(found), *map(_gain, advised)],
+        warnings=[warning.message for warning in found.warnings],
         note=" ".join(account.cautions(found)) or None,
         sections=[*_overview(found), *(_column(found, trial) for trial in found.trials[:_CHARTS]), _leads(found)],
         facts={

@@ -15,11 +15,13 @@ from streamadj.limits import MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
 from streamadj.records.batch import CONFOUNDER
 from streamadj.report.ledger import Labelled, Ledger
 from streamadj.report.shifts import Outcome
+from streamadj.screen.bags import Bags, predictability, sample_bags
 from streamadj.screen.leads import Lead, find_leads
 from streamadj.screen.replays import Progress, Replay, replays, settings_for
 from streamadj.screen.tie import measure_tie
 from streamadj.screen.verdict import Gains, Trial
 from streamadj.settings import Settings
+from streamadj.status import Caution
 
 
 @dataclass
@@ -33,6 +35,7 @@ class Screening:
     trials: list[Trial]
     not_tried: dict[str, str]
     leads: list[Lead]
+    warnings: list[Caution]
 
 
 def screen(source: Source, given: Mapping[str, Any], named: bool, show: Progress) -> Screening:
@@ -52,14 +55,17 @@ def screen(source: Source, given: Mapping[str, Any], named: bool, show: Progress
         if len(np.unique(labelled.y)) < 2:
             raise StreamadjError(f"fewer than two classes have messages in {source.columns.label!r}; check --label")
         unfit = {name: reason for name in ledger.values if (reason := _unfit(name, ledger, labelled))}
+        bags = sample_bags(labelled, (batch["text"].drop_null() for batch in spool), size * len(labelled) // messages)
         names = [name for name in ledger.values if name not in unfit]
         run = partial(replays, given=given, spool=spool, ledger=ledger, show=show)
         alone = dict(zip(names, run([[name] for name in names]), strict=True))
-        trials = [_trial(name, replay, labelled) for name, replay in alone.items()]
+        trials = [_trial(name, replay, labelled, bags) for name, replay in alone.items()]
         _mark_covered(trials, alone, run)
-        leads = find_leads(labelled, (batch["text"].drop_null() for batch in spool), size)
     trials.sort(key=lambda trial: trial.rank)
-    return Screening(source, settings_for([], given), labelled, messages, trials, unfit, leads)
+    # The other warnings are about one model, and the verdicts cover them.
+    warnings = [own for replay in alone.values() for own in replay.status.warnings if own.kind == "sorted_by_label"][:1]
+    leads = find_leads(labelled, bags)
+    return Screening(source, settings_for([], given), labelled, messages, trials, unfit, leads, warnings)
 
 
 def _require_categories(ledger: Ledger, source: Source, named: bool) -> None:
@@ -81,10 +87,13 @@ def _unfit(name: str, ledger: Ledger, labelled: Labelled) -> str | None:
     return "hardly a value comes twice" if values > 0.9 * np.count_nonzero(z >= 0) else None
 
 
-def _trial(name: str, replay: Replay, labelled: Labelled) -> Trial:
-    outcome, (confounder,) = Outcome(labelled, replay.guesses, replay.events), replay.status.confounders
+def _trial(name: str, replay: Replay, labelled: Labelled, bags: Bags) -> Trial:
+    outcome, shown = (
+        Outcome(labelled, replay.guesses, replay.events),
+        predictability(bags, labelled.y, labelled.z[name]),
+    )
     values = len(labelled.values[name].spellings)
-    return Trial(name, values, measure_tie(labelled, name), confounder.predictability, outcome, Gains.of(outcome))
+    return Trial(name, values, measure_tie(labelled, name), shown, outcome, Gains.of(outcome))
 
 
 def _mark_covered(trials: list[Trial], alone: Mapping[str, Replay], run: Callable[..., Iterator[Replay]]) -> None:

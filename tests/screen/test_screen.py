@@ -53,13 +53,14 @@ def test_only_the_confounder_is_advised_and_each_decoy_has_its_reason(speeches, 
     best, *others = found["columns"]
     assert (best["name"], best["verdict"], best["r_of"]) == ("governing", "adjust", ["Upland", "opposition"])
     assert best["after_shifts"]["gain_low"] > best["overall"]["gain_high"] > best["overall"]["gain_low"] > 0
+    assert best["predictability"] > 0.9
     assert best["shifts"][0]["time"].startswith("2020-03-16")
     assert {column["verdict"] for column in others} == {"ignore"}
     reasons = {column["name"]: column["reason"] for column in [*others, *found["not_tried"]]}
     expected = {
         "coin": "no more than chance",
         "long": "no more than chance",
-        "unseen": "moves, but",
+        "unseen": "the text hardly shows it",
         "echo": "adds nothing to governing",
         "code": "gone with one class",
         "author": "gone with one class",
@@ -122,6 +123,16 @@ def test_a_shuffled_file_has_nothing_to_find(speeches, write):
     found = found_in(write(rows), *FLAGS, "--time", "", "--column", "governing", "--confounder", "unseen")
     assert (verdicts(found), found["reversed_words"]) == ({"governing": "ignore", "unseen": "ignore"}, [])
     assert "no time" in found["cautions"][0]
+
+
+def test_a_file_that_is_sorted_by_label_gets_the_warning(speeches, write):
+    rows = sorted(speeches[:1000], key=lambda row: row["party"])
+    assert screen(write(rows), *FLAGS, "--time", "", "--column", "coin").stdout.startswith("Warning: The order")
+
+
+def test_texts_without_words(speeches, write):
+    found = found_in(write(row | {"text": "?"} for row in speeches[:400]), *FLAGS, "--column", "coin")
+    assert (found["columns"][0]["predictability"], found["reversed_words"]) == (None, [])
 
 
 @pytest.mark.parametrize("size", [4, 40, 320])
