@@ -44,32 +44,37 @@ class Clock:
         """The time of the last record that had one, believed or not."""
 
     def believe(self, times: Times, stream: int, now: int) -> Times:
-        """The time to which each record may move the clock: its own, an earlier one, or NEVER, and never past ``now``.
+        """The time to which each record may move the clock: its own, an earlier one, or NEVER.
 
         ``stream`` is where the stream's clock stands, and ``now`` is this machine's time.
         """
         timed = times > NEVER
         if not timed.any():
             return times
-        own, latest = times[timed], max(self._latest, stream)
-        before = np.maximum.accumulate(np.concatenate([[latest], np.minimum(own[:-1], now)]))
-        believed = times.copy()
-        believed[timed] = self._confirm(own.tolist(), latest, now) if (own > before + self._leap).any() else own
-        np.minimum(believed, now, out=believed)
+        own, latest, believed = times[timed], max(self._latest, stream), times
+        if (own > np.maximum.accumulate(np.concatenate([[latest], own[:-1]])) + self._leap).any():
+            believed = times.copy()
+            believed[timed] = self._judge(own.tolist(), latest, now)
         self._latest, self._previous = max(latest, int(believed.max())), int(own[-1])
         return believed
 
-    def _confirm(self, times: list[int], latest: int, now: int) -> list[int]:
+    def _judge(self, times: list[int], latest: int, now: int) -> list[int]:
         believed = []
         for row, time in enumerate(times):
             if time > latest + self._leap:
-                # A late record says nothing of where the present is.
-                if witnesses := [each for each in times[row + 1 : row + 1 + WITNESSES] if each >= latest - self._leap]:
-                    # Later ones may have got as far honestly, so a majority among the nearest few is enough.
-                    votes = accumulate(1 if each >= time - self._leap else -1 for each in witnesses)
-                    time = NEVER if min(votes) < 0 else time
-                elif latest > NEVER and abs(time - now) > self._leap:
-                    time = min(time, times[row - 1] if row else self._previous)
+                previous = times[row - 1] if row else self._previous
+                time = self._after_leap(time, previous, times[row + 1 : row + 1 + WITNESSES], latest, now)
             believed.append(time)
-            latest = max(latest, min(time, now))
+            latest = max(latest, time)
         return believed
+
+    def _after_leap(self, time: int, previous: int, following: list[int], latest: int, now: int) -> int:
+        leap = self._leap
+        witnesses = [each for each in following if each >= latest - leap]  # A late record says nothing of the present.
+        # Later ones may have got as far honestly, so a majority among the nearest few is enough.
+        if min(accumulate(1 if each >= time - leap else -1 for each in witnesses), default=0) < 0:
+            return NEVER
+        if not witnesses and latest > NEVER and abs(time - now) > leap:
+            time = min(time, previous)
+        simulated = latest > now + leap or (latest == NEVER and bool(witnesses))  # Such a stream may be in the future.
+        return time if simulated else min(time, now)
