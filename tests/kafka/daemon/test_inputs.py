@@ -8,6 +8,7 @@ from kafka import KafkaProducer, TopicPartition
 
 from streamadj.limits import MAX_CLASSES, MAX_TEXT_BYTES
 from tests.kafka.harness import by_id, metric, payload, speeches, until, with_late_labels
+from tests.kafka.producing import produce
 
 pytestmark = pytest.mark.kafka
 
@@ -46,6 +47,21 @@ def test_bad_records_become_dead_letters_and_the_stream_moves_on(deploy):
     assert predictions["wide"]["truncated"]
     assert deployment.model().status().time is None
     assert metric(daemon, "recoveries_total") == 0
+
+
+def test_a_header_whose_name_is_not_utf8_does_not_stop_the_stream(deploy):
+    class Binary(str):
+        def encode(self, *_):
+            return b"\xff\xfe"
+
+    deployment, good, bad = deploy(), ("traceparent", b"00"), (Binary("?"), b"\xff")
+    headers = [[good], [bad, good], [good, bad, bad], [good]]
+    produce(deployment, [{"value": {"id": n, "text": "a"}, "headers": each} for n, each in enumerate(headers)])
+    deployment.start()
+    deployment.settle()
+    predictions = deployment.records(deployment.config.topic("predictions"))
+    assert [each.key for each in predictions] == [b"0", b"1", b"2", b"3"]
+    assert list(predictions[0].headers) == list(predictions[3].headers) == [good]
 
 
 def test_every_codec_is_read_and_aborted_input_is_not(deploy):

@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
 from streamadj.kafka.brokers.confluent.calls import exception, translated
 from streamadj.kafka.brokers.errors import BrokerError, dropped
-from streamadj.kafka.brokers.interface import Fetched, Partition
+from streamadj.kafka.brokers.interface import Fetched, Headers, Partition
 from streamadj.kafka.brokers.threads import within
 
 HELD_BYTES = 4 << 20
@@ -93,11 +93,21 @@ class ConfluentConsumer:
 
 
 def _columns(partition: Partition, messages: list[Any]) -> Fetched:
-    offsets, keys, values, headers = (
-        list(map(column, messages)) for column in (Message.offset, Message.key, Message.value, Message.headers)
-    )
+    offsets, keys, values = (list(map(column, messages)) for column in (Message.offset, Message.key, Message.value))
     timestamps = list(map(itemgetter(1), map(Message.timestamp, messages)))
-    return Fetched(partition, offsets, timestamps, keys, values, headers)
+    return Fetched(partition, offsets, timestamps, keys, values, _headers(messages))
+
+
+def _headers(messages: list[Any]) -> list[Headers | None]:
+    """None for a record with a header whose name is not UTF-8, which brokers take and confluent-kafka cannot read."""
+    headers: list[Headers | None] = []
+    unread = map(Message.headers, messages)  # Each is asked once: a second answer would hold a null pointer.
+    while len(headers) < len(messages):
+        try:
+            headers.extend(unread)
+        except (SystemError, UnicodeDecodeError):
+            headers.append(None)
+    return headers
 
 
 class ConfluentMembership:

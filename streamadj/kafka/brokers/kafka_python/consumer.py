@@ -8,12 +8,14 @@ from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition
 from streamadj.kafka.brokers.errors import dropped
 from streamadj.kafka.brokers.interface import Fetched, Partition
 from streamadj.kafka.brokers.kafka_python.calls import call, release, translated
+from streamadj.kafka.brokers.kafka_python.headers import tolerate_any_name
 
 _COLUMNS = [attrgetter(name) for name in ("offset", "timestamp", "key", "value", "headers")]
 
 
 class PythonConsumer:
     def __init__(self, consumer: KafkaConsumer, timeout: float) -> None:
+        tolerate_any_name()
         self._consumer, self._timeout = consumer, timeout
         self._assigned: dict[Partition, TopicPartition] = {}
 
