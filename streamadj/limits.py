@@ -18,6 +18,8 @@ MAX_WORKBOOK_EXPANSION = 100
 """The same for a workbook, part of which is held in memory."""
 MAX_UNPACKED_GAP = 4 * MAX_RECORD_BYTES
 """Bytes that are unpacked without a record that can be read."""
+MAX_UNPACKED_LINES = 1 << 23
+"""The same in lines."""
 MAX_LAYERS = 4
 """Archives and compressions inside one another."""
 MAX_COMBINATIONS = 256

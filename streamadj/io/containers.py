@@ -56,13 +56,13 @@ def read_tables(path: Path, request: Request) -> Tables:
     with _named_errors(path, request):
         stream = path.open("rb")
     with stream:
-        yield from _tables(stream, path, request, Allowance(path.stat().st_size), 0)
+        yield from _tables(stream, path, request, Allowance(), 0)
 
 
 def _tables(stream: io.BufferedReader, path: PurePath, request: Request, allowance: Allowance, layers: int) -> Tables:
     with ExitStack() as stack:
         with _named_errors(path, request):
-            while layers <= MAX_LAYERS and (inner := decompressed(stream, allowance)):
+            while layers <= MAX_LAYERS and (inner := decompressed(stream, allowance, on_disk=not layers)):
                 stream, layers = stack.enter_context(inner), layers + 1
             if layers > MAX_LAYERS:
                 raise StreamadjError(f"it is packed more than {MAX_LAYERS} times over; unpack it first")
@@ -72,6 +72,7 @@ def _tables(stream: io.BufferedReader, path: PurePath, request: Request, allowan
                 file = stack.enter_context(seekable(stream, allowance))
             archive = stack.enter_context(zipfile.ZipFile(file)) if form in ("zip", "xlsx") else None
         if archive and not is_workbook(archive):
+            allowance.earn(0 if layers else file.seek(0, io.SEEK_END))
             yield from _members(archive, path, request, allowance, layers + 1)
             return
         if archive:

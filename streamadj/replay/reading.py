@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from itertools import chain
@@ -11,10 +12,14 @@ import pyarrow as pa
 
 from streamadj.io import Source
 from streamadj.io.ahead import ahead
+from streamadj.limits import MAX_VALUES
+from streamadj.records.batch import CONFOUNDER
 from streamadj.replay.terminal import Interruption
 
-_FEWEST_ROWS, _MOST_ROWS = 128, 8192
+_FEWEST_ROWS, _MOST_ROWS = 32, 8192
 _SLICE_SECONDS = 0.1
+_ROWS_TIMES_CELLS = 1 << 22
+"""About a fifth of a second of the engine's work."""
 
 
 class Slice(NamedTuple):
@@ -59,23 +64,36 @@ def reading(source: Source, interruption: Interruption) -> Iterator[Slices]:
 
 
 class _Pace:
-    """A record costs a hundred times more with many classes and values than with few. The cuts change no result."""
+    """Cuts batches into slices that take a moment each. The cuts change no result.
+
+    A record costs hundreds of times more with many classes and values than with few. The time that the last slice took
+    tells what the next may hold, unless new ones come with it; so the cells in sight also set a limit.
+    """
 
     def __init__(self) -> None:
         self._rows = _FEWEST_ROWS
+        self._seen: defaultdict[str, set[str]] = defaultdict(set)
 
     def took(self, rows: int, seconds: float) -> None:
         if rows:
-            fitting = int(rows * _SLICE_SECONDS / max(seconds, 1e-6))
-            self._rows = max(_FEWEST_ROWS, min(fitting, 4 * self._rows, _MOST_ROWS))
+            self._rows = min(int(rows * _SLICE_SECONDS / max(seconds, 1e-6)), 4 * self._rows, _MOST_ROWS)
+            self._rows = max(self._rows, _FEWEST_ROWS)
 
     def cut(self, placed: Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]) -> Generator[tuple[pa.RecordBatch, ...]]:
         for batch, places in placed:
-            start = 0
+            start, most = 0, max(_FEWEST_ROWS, _ROWS_TIMES_CELLS // self._cells(batch))
             while start == 0 or start < len(batch):
-                end = start + self._rows
+                end = start + min(self._rows, most)
                 yield batch[start:end], places[start:end]
                 start = end
+
+    def _cells(self, batch: pa.RecordBatch) -> int:
+        """The pairs of a class and a confounder's value, up to and with this batch."""
+        for name in batch.schema.names:
+            if (name == "label" or name.startswith(CONFOUNDER)) and len(self._seen[name]) < MAX_VALUES:
+                self._seen[name].update(batch[name].unique()[:MAX_VALUES].to_pylist())
+        values = sum(len(seen) for name, seen in self._seen.items() if name != "label")
+        return max(1, len(self._seen["label"])) * max(1, values)
 
 
 class _NoPandas:

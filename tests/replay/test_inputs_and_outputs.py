@@ -6,6 +6,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from streamadj.io import Source
+from streamadj.records.columns import Columns
+from streamadj.replay.reading import reading
+from streamadj.replay.terminal import Interruption
+
 
 def test_rows_without_text_that_match_no_message_are_reported(cli):
     Path("in.csv").write_text("id,text,label\n1,kettle,good\n2,,good\n3,,bad\n")
@@ -89,3 +94,12 @@ def test_a_shuffle_undoes_a_sort_by_label(cli, read):
     accuracy("--shuffle 1 --keep n=time --predictions p2")
     assert read("p1") == read("p2")
     assert sorted(int(row["n"]) for row in read("p1")) == list(range(1000))
+
+
+def test_slices_shrink_before_many_classes_and_values_reach_the_engine():
+    Path("a.csv").write_text("text,label,z\n" + "a,R,x\n" * 50_000)
+    Path("b.csv").write_text("text,label,z\n" + "".join(f"a,{i % 64},{i % 255}\n" for i in range(5000)))
+    with reading(Source(["a.csv", "b.csv"], Columns(confounders=("z",))), Interruption()) as slices:
+        sizes = [(len(batch), batch["z:z"][0].as_py() == "x") for batch, _, _ in slices(None)]
+    assert sum(size for size, _ in sizes) == 55_000
+    assert max(size for size, few in sizes if not few) < 300 < max(size for size, few in sizes if few)
