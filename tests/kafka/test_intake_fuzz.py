@@ -57,7 +57,7 @@ def test_every_record_is_applied_or_becomes_a_dead_letter(fetches, columns):
             step = Step(queue.take_all(), config, leap=10**9)
             entry = Decoder(Entry).add(*next(encode(step.entry(1))))
             output = engine.process(entry.batch)
-            step.note(output)
+            step.note(output, engine.time)
             letters = step.dead_letters(reader)
             Advice(config, running_ids=False).consider(step, letters)
             written = [json.loads(value)["offset"] for letter in letters for _, value in letter.encode()]

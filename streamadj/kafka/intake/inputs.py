@@ -33,7 +33,7 @@ def batch_records(cluster: Cluster) -> int:
 
 class _Partition(Queue):
     waited = 0.0
-    """The seconds spent fetching, since it last gave a record or had none to give."""
+    """The seconds for which it has held up others, since it last gave a record or had none to give."""
     settled_end: int | None = None
     """Where the brokers said that its committed records end, if they were asked since it last gave one."""
 
@@ -123,15 +123,17 @@ class Inputs:
 
     def _fetch(self, seconds: float, stream: int) -> None:
         self._pause_the_full()
-        began = time.monotonic()
+        began, held_up = time.monotonic(), any(queue.runs for queue in self._queues.values())
         runs = self._consumer.poll(min(seconds, LINGER / 2), self._most)
+        # While the client hands over a backlog, a partition's silence only means that its turn has not come.
+        spent = time.monotonic() - began if held_up and sum(map(len, runs)) < self._most // 2 else 0.0
         try:
             batch = self._reader.read(runs) if runs else None
         except RegistryDown:
             for run in runs:
                 self._consumer.seek(run.partition, run.offsets[0])
             raise
-        unread, spent, start = self._unread(), time.monotonic() - began, 0
+        unread, start = self._unread(), 0
         for partition, queue in self._queues.items():
             queue.waited = queue.waited + spent if partition in unread and not queue.runs else 0.0
         for run in runs:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from streamadj.engine import Output
 from streamadj.kafka.config import Config
-from streamadj.kafka.intake.clock import times_of
+from streamadj.kafka.intake.clock import NEVER, times_of
 from streamadj.kafka.intake.dead_letters import DeadLetter
 from streamadj.kafka.intake.headers import passing
 from streamadj.kafka.intake.merge import Taken
@@ -30,6 +30,7 @@ class Step:
         self._rows = np.flatnonzero(good)
         self._batch = batch.filter(pa.array(good)) if self._refused else batch
         self._same_clock = bool((own == clock).all())
+        self._own, self._believed, self._leap = own, clock, leap
         self.noted = {
             "ahead": np.flatnonzero(good & (own > clock + leap)),
             "no_id": np.flatnonzero(good & np.asarray(batch[NO_ID])),
@@ -48,8 +49,11 @@ class Step:
         arrivals = np.asarray(self._batch[ARRIVAL]).tolist()
         return Entry(position, time.time(), ipc(batch), arrivals, headers=headers if any(headers) else [])
 
-    def note(self, output: Output) -> None:
-        """Take in what the engine made of the entry."""
+    def note(self, output: Output, clock: int | None) -> None:
+        """Take in what the engine made of the entry, and where that left the stream's clock."""
+        ahead = self.noted["ahead"]  # One that merely had no witness yet was right, if the clock has since got as far.
+        wrong = (self._believed[ahead] == NEVER) | (self._own[ahead] - self._leap > (NEVER if clock is None else clock))
+        self.noted["ahead"] = ahead[wrong]
         self._refused |= {int(self._rows[row]): f"too many categories: {reason}" for row, reason in output.rejected}
         self.noted["unmatched"] = unmatched = self._rows[output.unmatched]
         if self._config.labels:  # Labels have their own topic, so these are probably messages whose text was missed.

@@ -155,7 +155,7 @@ class Learner:
     def _apply(self, step: Step, transaction: Transaction) -> int:
         """Returns how many of the records became dead letters."""
         if len(step):
-            step.note(self._append(step.entry(self._replica.position + 1), transaction))
+            step.note(self._append(step.entry(self._replica.position + 1), transaction), self._replica.time)
             self._head = replace(self._head, records=self._head.records + len(step))
         self.counts += step.counts()
         letters = self._intake.write_dead_letters(step, transaction)
