@@ -37,6 +37,7 @@ SETTINGS = st.fixed_dictionaries(
         "holdout_authors": st.sampled_from([0, 0.3]),
         "selection": st.sampled_from(["off", "general", "unlabelled"]),
         "window": st.sampled_from([7, 100]),
+        "skip_repeats": st.booleans(),
     }
 )
 ROWS = 600
@@ -103,11 +104,45 @@ def test_saving_loading_and_looking_change_nothing(chosen, seed, cut, between):
     assert run(new_engine(**chosen), table, [cut], between) == run(new_engine(**chosen), table)
 
 
+MODES = st.lists(st.sampled_from([{}, {"learn": False}, {"learn": False, "hold": True}]), min_size=6, max_size=6)
+
+
+def run_with_pauses(engine, table, modes, size, between=lambda engine: engine):
+    """Each mode holds for a sixth of the rows, and the first 20 have no time."""
+    table = replaced(table, "time", pa.array([None] * 20 + table["time"][20:].to_pylist(), TIME))
+    outputs = []
+    for start in range(0, ROWS, size):
+        outputs.append(engine.process(table[start : start + size], **modes[start * len(modes) // ROWS]))
+        engine = between(engine)
+    return [row for output in outputs for row in output.predictions], engine
+
+
+@settings(max_examples=15)
+@given(SETTINGS, st.integers(0, 1000), MODES)
+def test_nor_do_they_in_pauses(chosen, seed, modes):
+    lines, engine = run_with_pauses(new_engine(**chosen), untidy(seed), modes, 100)
+    again, other = run_with_pauses(new_engine(**chosen), untidy(seed), modes, 50, reloaded)
+    assert (lines, engine.to_bytes()) == (again, other.to_bytes())
+
+
+@given(SETTINGS, st.integers(0, 1000), MODES)
+def test_every_label_is_accounted_for(chosen, seed, modes):
+    table = untidy(seed)
+    has_label = table["label"].is_valid().to_numpy()
+    table = replaced(table, "label", pa.array(["L"] * ROWS, mask=~has_label))  # A correction would count twice.
+    status = run_with_pauses(new_engine(**chosen | {"holdout_authors": 0}), table, modes, 100)[1].status()
+    counts, waiting = status.counts, status.waiting.held_labels + status.waiting.labels
+    lost = counts.repeated_labels + counts.overdue_labels + counts.unmatched_labels + counts.paused_labels
+    assert counts.learned + lost + waiting == has_label.sum()
+
+
 def test_the_untidy_records_meet_every_fate_one_at_a_time():
     table, chosen = untidy(0), {"label_delay": 5, "horizon": 40, "waiting_mb": 0.003}
     whole = run(new_engine(**chosen), table)
     counts = whole[2].counts
-    fates = "duplicates expired evicted early_labels repeated_labels overdue_labels unmatched_labels"
+    fates = (
+        "duplicates expired evicted early_labels repeated_labels overdue_labels unmatched_labels repeats corrections"
+    )
     assert [fate for fate in fates.split() if not getattr(counts, fate)] == []
     assert run(new_engine(**chosen), table, range(ROWS)) == whole
 

@@ -4,14 +4,13 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
 from streamadj.errors import StreamadjError
 from streamadj.records.batch import TIME
 from tests.engine.streams import new_engine, stream, trained
-
-pl = pytest.importorskip("polars")
 
 ROWS = [
     {"id": 1, "time": "2024-01-08", "text": "cut taxes", "label": "Right", "side": "government", "other": [1]},
