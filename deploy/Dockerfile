@@ -2,7 +2,8 @@
 FROM python:3.12-slim AS build
 COPY pyproject.toml README.md LICENSE /source/
 COPY streamadj /source/streamadj
-RUN python -m venv /opt/streamadj && /opt/streamadj/bin/pip install --no-cache-dir /source
+ARG EXTRAS=confluent,http,msk,registry
+RUN python -m venv /opt/streamadj && /opt/streamadj/bin/pip install --no-cache-dir "/source[$EXTRAS]"
 
 FROM python:3.12-slim
 COPY --from=build /opt/streamadj /opt/streamadj
@@ -18,6 +19,6 @@ WORKDIR /home/streamadj
 RUN printf 'text,label,z\none,a,x\ntwo,b,y\n' > warm.csv \
     && streamadj replay warm.csv --confounder z --save warm.sadj \
     && rm warm.csv warm.sadj
-EXPOSE 9464
+EXPOSE 8080 9464
 ENTRYPOINT ["streamadj"]
 CMD ["consume", "--config", "/etc/streamadj/streamadj.toml"]

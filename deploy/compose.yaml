@@ -53,6 +53,12 @@ services:
   # It exits, and is started again, until the feed has made the input topics. --scale daemon=3 adds standbys.
   daemon:
     <<: *streamadj
+    environment:
+      STREAMADJ_PREDICT_HOST: 0.0.0.0
+      STREAMADJ_PREDICT_PORT: 8080
+      STREAMADJ_PREDICT_TOKEN: ${STREAMADJ_PREDICT_TOKEN:-demo}
+    ports:
+      - 127.0.0.1:8080-8084:8080 # One for each daemon: see `docker compose port daemon 8080`.
     volumes:
       - ./demo.toml:/etc/streamadj/streamadj.toml:ro
     healthcheck:

@@ -5,6 +5,8 @@ resources:
   - deployment.yaml
   - service.yaml
   - disruption-budget.yaml
+# To serve POST /predict, see predict/kustomization.yaml and uncomment:
+# components: [predict]
 images:
   - name: streamadj
     newName: registry.example.com/streamadj

@@ -147,6 +147,21 @@ tests:
             exp_annotations:
               summary: A producer's times are ahead of the others. The learner's log says where.
 
+  - name: requests are turned away; a client's own mistakes are forgiven
+    interval: 1m
+    input_series:
+      - {series: 'streamadj_predict_requests_total{job="streamadj", instance="a", code="200"}', values: 0+90x15}
+      - {series: 'streamadj_predict_requests_total{job="streamadj", instance="a", code="429"}', values: 0+10x15}
+      - {series: 'streamadj_predict_requests_total{job="streamadj-calm", instance="a", code="400"}', values: 0+90x15}
+      - {series: 'streamadj_predict_requests_total{job="streamadj-calm", instance="a", code="503"}', values: 0+1x15}
+    alert_rule_test:
+      - alertname: StreamadjRequestsRefused
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streamadj}
+            exp_annotations:
+              summary: More than one request to /predict in twenty is turned away, as the processes are busy or not ready.
+
   - name: the schema registry stays down; a restart is forgiven
     interval: 1m
     input_series:

@@ -53,6 +53,15 @@ groups:
         annotations:
           summary: More than one prediction in a hundred takes over five seconds.
 
+      - alert: StreamadjRequestsRefused
+        expr: |
+          sum by (job) (rate(streamadj_predict_requests_total{code=~"429|5.."}[5m]))
+            > 0.05 * sum by (job) (rate(streamadj_predict_requests_total[5m]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: More than one request to /predict in twenty is turned away, as the processes are busy or not ready.
+
       - alert: StreamadjRecoveringOften
         expr: increase(streamadj_recoveries_total[15m]) > 3
         labels: {severity: warning}

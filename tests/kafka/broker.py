@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from confluent_kafka.admin import AdminClient
 
 POM = Path(__file__).with_name("pom.xml")
 CLUSTER_ID = "c3RyZWFtYWRqLXRlc3RzMQ"
@@ -168,8 +169,20 @@ class ThreeBrokers:
         """Together, as none is up without a majority."""
         for node in nodes:
             node.launch()
-        for node in nodes:
+        self.wait()
+
+    def wait(self):
+        """Until all are up and every replica is in step, so that one may go again."""
+        for node in self.nodes:
             node.wait()
+        admin, deadline = AdminClient({"bootstrap.servers": self.address, "log_level": 0}), time.monotonic() + 120
+        while time.monotonic() < deadline:
+            cluster = admin.list_topics(timeout=60)
+            partitions = [each for topic in cluster.topics.values() for each in topic.partitions.values()]
+            if len(cluster.brokers) == 3 and all(len(each.isrs) == 3 for each in partitions):
+                return
+            time.sleep(0.2)
+        raise RuntimeError("the replicas do not catch up")
 
 
 def require_java():

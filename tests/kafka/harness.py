@@ -24,18 +24,19 @@ from streamadj.kafka.daemon import Daemon
 from streamadj.kafka.roles.session import warm_up
 from streamadj.records.parse import parse_json
 from streamadj.replay.parliament import generate
+from tests.kafka.forking import Forked
 from tests.kafka.readers import READERS
 
 STREAMADJ = [sys.executable, "-c", "from streamadj.cli import main; main()"]
 CLIENTS = ("confluent", "kafka-python")
 
 
-def until(condition, seconds=120, what="the condition"):
+def until(condition, seconds=120, what="the condition", pause=0.05):
     """The first true value of a function."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 
@@ -171,15 +172,17 @@ class Deployment:
         daemon.stop()
         self._daemons.pop(daemon).result(60)
 
-    def spawn(self, *flags, program=None, env=None):
+    def spawn(self, *flags, program=None, env=None, forked=True):
         """A daemon in a process of its own, in an empty folder."""
         home = self.folder / f"{self.name}-{len(self.processes)}"
         home.mkdir()
-        command = [sys.executable, program] if program else [*STREAMADJ, "consume", "--config", self.file]
+        arguments, environment = ["consume", "--config", self.file, *flags], os.environ | (env or {})
         with (home / "log").open("w") as log:
-            process = subprocess.Popen(
-                [*command, *flags], cwd=home, stdout=log, stderr=log, env=os.environ | (env or {})
-            )
+            if forked and not program:
+                process = Forked(arguments, home, log.name, environment)
+            else:
+                command = [sys.executable, program, *flags] if program else [*STREAMADJ, *arguments]
+                process = subprocess.Popen(command, cwd=home, stdout=log, stderr=log, env=environment)
         process.log = home / "log"
         self.processes.append(process)
         return process

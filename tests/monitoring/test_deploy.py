@@ -11,6 +11,7 @@ import pytest
 from streamadj.cli import main
 from streamadj.kafka.config import Config
 from streamadj.monitoring import Monitor
+from streamadj.monitoring.requests import Requests
 from tests.monitoring.deployed import ALERTS, COMPOSE, DASHBOARD, DEPLOY, PANELS, QUERIES, ROOT, load
 from tests.monitoring.samples import DAEMON, STATUS
 
@@ -24,6 +25,7 @@ def passes(*command):
 
 def every_series():
     monitor = Monitor()
+    monitor.requests = Requests()
     monitor.publish(STATUS, DAEMON)
     return {sample.name for family in monitor.collect() for sample in family.samples}
 
@@ -102,6 +104,18 @@ def test_the_demos_feed_daemon_and_prometheus_agree():
 @pytest.mark.parametrize("name", load("kubernetes/kustomization.yaml")["resources"])
 def test_manifests_follow_the_schemas(name):
     kubernetes_validate.validate(load(f"kubernetes/{name}"), "1.31", strict=True)
+
+
+def test_the_manifests_for_predictions_follow_the_schemas_and_agree(monkeypatch):
+    service, patch = (load(f"kubernetes/predict/{name}.yaml") for name in ("service", "deployment"))
+    for manifest in (service, patch):
+        kubernetes_validate.validate(manifest, "1.31", strict=True)
+    [daemon] = patch["spec"]["template"]["spec"]["containers"]
+    for variable in daemon["env"]:
+        monkeypatch.setenv(variable["name"], variable.get("value", "a token"))
+    [port], config = daemon["ports"], Config.load(DEPLOY / "kubernetes/streamadj.toml")
+    assert (port["name"], port["containerPort"]) == (service["spec"]["ports"][0]["targetPort"], config.predict_port)
+    assert "http" in re.findall(r"^ARG EXTRAS=(.*)", DOCKERFILE, re.MULTILINE)[0].split(",")
 
 
 def test_the_image_is_not_root_and_finds_its_mounts():

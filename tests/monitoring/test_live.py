@@ -17,7 +17,7 @@ from kafka import KafkaProducer
 
 from streamadj.replay.parliament import CHANGE, generate
 from tests.kafka.broker import broker, free_port  # noqa: F401
-from tests.kafka.harness import STREAMADJ
+from tests.kafka.harness import STREAMADJ, post
 from tests.monitoring.deployed import ALERTS, DEPLOY, QUERIES, load
 
 pytestmark = pytest.mark.kafka
@@ -34,7 +34,7 @@ class Stack:
 
     def __init__(self, folder, bootstrap, processes):
         self.folder, self.bootstrap, self.processes = folder, bootstrap, processes
-        self.port, *self.daemons = (free_port() for _ in range(3))
+        self.port, self.predict_port, *self.daemons = (free_port() for _ in range(4))
 
     def start(self, name, command, **environment):
         log = self.processes.enter_context((self.folder / f"{name}.log").open("w"))
@@ -45,7 +45,8 @@ class Stack:
     def start_daemons(self):
         for port in self.daemons:
             flags = ["--config", DEPLOY / "demo.toml", "--bootstrap", self.bootstrap, "--metrics-port", port]
-            self.start(port, [*STREAMADJ, "consume", *flags], **MODEL)
+            predicts = ["--predict-port", self.predict_port] if port == self.daemons[0] else []
+            self.start(port, [*STREAMADJ, "consume", *flags, *predicts], **MODEL)
 
     def start_prometheus(self, program):
         config = load("prometheus/prometheus.yml")
@@ -124,10 +125,12 @@ def run(tool, broker, tmp_path_factory):  # noqa: F811
             else:
                 with closing(KafkaProducer(bootstrap_servers=broker.address)) as producer:
                     producer.send("speeches", b"not JSON").get(30)
+                assert post(stack.predict_port, {"text": "Ports and ferries."})[0] == 200
             stack.wait_for(
                 f"count(streamadj_messages_total == {messages} and streamadj_ready == 1) == 2"
                 f" and sum(streamadj_predictions_total) == {messages} and sum(streamadj_lag_records) == 0"
                 f" and sum(streamadj_dead_letters_total) == {len(looks)} and count(streamadj_snapshot_age_seconds)"
+                f" and sum(streamadj_predict_requests_total) == {len(looks)}"
             )
             looks.append(stack.dashboard())
         yield stack, *looks

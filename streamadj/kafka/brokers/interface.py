@@ -14,6 +14,8 @@ Headers = Sequence[tuple[str, bytes | None]]
 
 EARLIEST, LATEST = -2, -1
 """Kafka's two special times, for `Admin.offsets`."""
+LONGEST_REQUEST = 60.0
+"""The seconds that one request may take, however long session_timeout is. Both libraries fail with much more."""
 
 
 class Partition(NamedTuple):

@@ -1,6 +1,7 @@
 """From the body of a request to its predictions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
@@ -8,11 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamadj.engine import Engine
+from streamadj.engine.predictions import Predictions
 from streamadj.records.columns import Columns
 from streamadj.records.parse import parse_json
 
 MAX_BYTES = 1 << 20
 MAX_RECORDS = 1000
+_FEW = 64
+"""Up to so many, predictions are quicker to encode one by one than as columns."""
 
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -61,7 +65,7 @@ def answer(questions: Sequence[Question], engine: Engine, columns: Columns, posi
     records = [record for question in questions for record in question.records]
     batch, rows, bad = parse_json(records, columns)
     predictions = engine.score(_with_ids(batch, questions, rows))
-    written = predictions.json({"position": position}).cast(pa.large_binary()).to_pylist()
+    written = _written(replace(predictions, ask_probability=None), position)  # Only the stream asks for labels.
     reasons: dict[int, str] = {}
     if len(written) < len(records):
         made = dict(zip((rows[row] for row in predictions.rows.tolist()), written, strict=True))
@@ -77,6 +81,12 @@ def answer(questions: Sequence[Question], engine: Engine, columns: Columns, posi
             answers.append((400 if start in reasons else 200, written[start]))
         start += len(own)
     return answers
+
+
+def _written(predictions: Predictions, position: int) -> list[bytes]:
+    if len(predictions) <= _FEW:
+        return [msgspec.json.encode(each | {"position": position}) for each in predictions]
+    return list(predictions.json({"position": position}).cast(pa.large_binary()).to_pylist())
 
 
 def _with_ids(batch: pa.RecordBatch, questions: Sequence[Question], rows: list[int]) -> pa.RecordBatch:

@@ -13,7 +13,7 @@ from streamadj.kafka.brokers.confluent.admin import ConfluentAdmin
 from streamadj.kafka.brokers.confluent.consumer import ConfluentConsumer, ConfluentMembership
 from streamadj.kafka.brokers.confluent.login import security, wait_for_login
 from streamadj.kafka.brokers.confluent.producer import ConfluentProducer
-from streamadj.kafka.brokers.interface import Admin, Consumer, Membership, Producer
+from streamadj.kafka.brokers.interface import LONGEST_REQUEST, Admin, Consumer, Membership, Producer
 from streamadj.kafka.config import Config, Connection
 
 CONSUMER = {
@@ -42,17 +42,17 @@ _log.addHandler(logging.NullHandler())
 
 class ConfluentClient:
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._timeout = connection, connection.session_timeout
-        self._milliseconds = int(self._timeout * 1000)
+        self._connection, self._timeout = connection, min(connection.session_timeout, LONGEST_REQUEST)
+        self._milliseconds = int(connection.session_timeout * 1000)
         self._common = {
             "bootstrap.servers": ",".join(connection.servers),
             "client.id": "streamadj",
             "allow.auto.create.topics": False,
-            "socket.timeout.ms": min(self._milliseconds, 60_000),
+            "socket.timeout.ms": int(self._timeout * 1000),
             "socket.nagle.disable": True,
             "retry.backoff.ms": 20,
             "reconnect.backoff.max.ms": 1000,
-            "topic.metadata.refresh.interval.ms": 3 * self._milliseconds,
+            "topic.metadata.refresh.interval.ms": int(self._timeout * 3000),
             "enable.metrics.push": False,
             "logger": _log,
             **security(connection),
@@ -61,7 +61,7 @@ class ConfluentClient:
     def admin(self) -> Admin:
         errors: list[KafkaError] = []
         admin = self._make(AdminClient, {"error_cb": errors.append})
-        wait_for_login(self._connection, admin, errors)
+        wait_for_login(self._connection, admin, errors, self._timeout)
         return ConfluentAdmin(admin, self._timeout)
 
     def consumer(self) -> Consumer:

@@ -32,9 +32,9 @@ def security(connection: Connection) -> dict[str, Any]:
     return settings | {"sasl.username": connection.sasl_username, "sasl.password": login.password()}
 
 
-def wait_for_login(connection: Connection, admin: AdminClient, errors: list[KafkaError]) -> None:
+def wait_for_login(connection: Connection, admin: AdminClient, errors: list[KafkaError], seconds: float) -> None:
     """librdkafka connects in the background for ever, and reports what goes wrong to ``errors`` as it is polled."""
-    answer = admin.describe_cluster(request_timeout=connection.session_timeout)
+    answer = admin.describe_cluster(request_timeout=seconds)
     while not wait([answer], 0.02).done:
         admin.poll(0)
         for error in errors:

@@ -1,9 +1,10 @@
 """`interface.Producer` on confluent-kafka."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-from confluent_kafka import KafkaError, Producer, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from streamadj.kafka.brokers.confluent.calls import exception, translated
 from streamadj.kafka.brokers.errors import BrokerError
@@ -39,8 +40,9 @@ class ConfluentProducer:
 
     def close(self) -> None:
         if self._producer is not None:
-            self._producer.purge(blocking=False)
-            self._producer.poll(0)
+            with suppress(KafkaException):  # One that was fenced says so again.
+                self._producer.purge(blocking=False)
+                self._producer.poll(0)
             self._producer = None  # Its own close() would wait for the brokers.
 
     def begin(self) -> None:

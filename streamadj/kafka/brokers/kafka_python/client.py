@@ -9,7 +9,7 @@ from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.net.compat import KafkaNetClient
 
 from streamadj.errors import StreamadjError
-from streamadj.kafka.brokers.interface import Admin, Consumer, Membership, Producer
+from streamadj.kafka.brokers.interface import LONGEST_REQUEST, Admin, Consumer, Membership, Producer
 from streamadj.kafka.brokers.kafka_python.admin import PythonAdmin
 from streamadj.kafka.brokers.kafka_python.calls import release
 from streamadj.kafka.brokers.kafka_python.consumer import PythonConsumer, PythonMembership
@@ -17,7 +17,7 @@ from streamadj.kafka.brokers.kafka_python.login import Failures, security, why_n
 from streamadj.kafka.brokers.kafka_python.producer import PythonProducer
 from streamadj.kafka.config import Connection
 
-_CONSUMER = {
+CONSUMER = {
     "enable_auto_commit": False,
     "auto_offset_reset": "none",
     "isolation_level": "read_committed",
@@ -36,16 +36,16 @@ PRODUCER = {
 
 class PythonClient:
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._timeout = connection, connection.session_timeout
-        self._milliseconds = int(self._timeout * 1000)
+        self._connection, self._timeout = connection, min(connection.session_timeout, LONGEST_REQUEST)
+        self._milliseconds = int(connection.session_timeout * 1000)
         self._properties = {_own_name(name, value): value for name, value in connection.properties.items()}
         self._common = {
             "bootstrap_servers": connection.servers,
-            "bootstrap_timeout_ms": self._milliseconds,
-            "request_timeout_ms": min(self._milliseconds, 60_000),  # A producer gives a record 120 s in all.
+            "bootstrap_timeout_ms": int(self._timeout * 1000),
+            "request_timeout_ms": int(self._timeout * 1000),
             "retry_backoff_ms": 20,
             "reconnect_backoff_max_ms": 1000,
-            "metadata_max_age_ms": 3 * self._milliseconds,
+            "metadata_max_age_ms": int(self._timeout * 3000),
             "client_id": "streamadj",
             **security(connection),
         }
@@ -54,7 +54,7 @@ class PythonClient:
         return PythonAdmin(self._connect(KafkaAdminClient), self._timeout)
 
     def consumer(self) -> Consumer:
-        return PythonConsumer(self._connect(KafkaConsumer, **_CONSUMER), self._timeout)
+        return PythonConsumer(self._connect(KafkaConsumer, **CONSUMER), self._timeout)
 
     def producer(self, transactional_id: str | None, *, compressed: bool) -> Producer:
         producer = self._connect(
@@ -70,7 +70,7 @@ class PythonClient:
     def membership(self, group: str, member: str, topic: str, before_rejoining: Callable[[], object]) -> Membership:
         consumer = self._connect(
             KafkaConsumer,
-            **_CONSUMER,
+            **CONSUMER,
             group_id=group,
             client_id=member,
             partition_assignment_strategy=[RangePartitionAssignor],
