@@ -17,8 +17,8 @@ FLAGS = {
     "Output": "--out --report --json --predictions --events --dead-letters --asks --save --metrics --metrics-host "
     "--metrics-port",
     "Reading the input": "--since --until --shuffle --strict --time-format --time-zone --missing --encoding "
-    "--separator --quotes --escapes --column-names --sheet --schema-registry --schema-registry-username "
-    "--schema-registry-ca",
+    "--separator --quotes --escapes --column-names --sheet --records --schema-registry "
+    "--schema-registry-username --schema-registry-ca",
     "Labels": "--label-delay --horizon --waiting-mb --holdout-authors --selection --max-weight --skip-repeats --ask",
     "The model": "--strategy --v --candidates --lambda --pz --pz-memory --pairs --table-mb --false-alarm-every",
     "Connecting to Kafka": "--bootstrap --client --tls --tls-ca --tls-cert --tls-key --sasl-mechanism --sasl-username "

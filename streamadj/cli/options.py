@@ -132,6 +132,7 @@ _TABLE_OPTIONS: dict[str, Decorator] = {
         "--column-names", multiple=True, callback=_items, metavar="A,B,...", help="For a file that has no header."
     ),
     "sheet": click.option("--sheet", metavar="NAME", help="Of a workbook.  [default: the first with the columns]"),
+    "records": click.option("--records", metavar="PATH", help="The list in each JSON object that holds the records."),
 }
 _FILE_OPTIONS: dict[str, Decorator] = {
     "files": click.argument("files", nargs=-1, required=True, metavar="FILE..."),

@@ -47,6 +47,8 @@ class Dialect:
         The columns of a CSV file or a sheet that has no header.
     sheet
         Of a workbook. By default, the first that has the wanted columns.
+    records
+        The path of the list that holds the records, in JSON that wraps them as an API's pages do.
     """
 
     encoding: str = "utf-8"
@@ -55,6 +57,7 @@ class Dialect:
     escapes: bool = False
     names: Sequence[str] = ()
     sheet: str | None = None
+    records: str | None = None
 
     def __post_init__(self) -> None:
         try:

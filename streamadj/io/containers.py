@@ -51,6 +51,7 @@ def read_tables(path: Path, request: Request) -> Tables:
     A table's blocks can be read only until the next table is taken. The file is opened once, so it may be a pipe.
     """
     if path == STDIN:
+        _note_idle_flags("lines", request)
         yield name_of(path), _told(read_json_lines(_pipe(), request), name_of(path), request)
         return
     with _named_errors(path, request):
@@ -83,10 +84,7 @@ def _tables(stream: io.BufferedReader, path: PurePath, request: Request, allowan
             blocks = read_delimited(stream, str(path), request)
         else:
             blocks = read_json(stream, request, lines=form == "lines")
-        if request.dialect.sheet and not archive:
-            request.notes.add("--sheet has no effect on a file that is not a workbook.")
-        if request.dialect.names and not archive and form != "csv":
-            request.notes.add("--column-names has no effect on JSON, Parquet and Arrow, which name their own columns.")
+        _note_idle_flags("xlsx" if archive else form, request)
         blocks = _told(_completed(blocks, path, request, allowance), path, request)
         yield str(path), stack.enter_context(closing(blocks))
 
@@ -118,6 +116,17 @@ def _format(start: bytes, path: PurePath) -> str:
     is_json = start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"["))
     # A header may well begin with PAR1, but no text begins as a zip archive does.
     return signed if signed == "zip" else format_of(path) or signed or ("json" if is_json else "csv")
+
+
+def _note_idle_flags(form: str, request: Request) -> None:
+    dialect = request.dialect
+    for flag, given, forms, files in (
+        ("--sheet", dialect.sheet, ("xlsx",), "workbooks"),
+        ("--column-names", dialect.names, ("csv", "xlsx"), "CSV files and workbooks"),
+        ("--records", dialect.records, ("json", "lines"), "JSON"),
+    ):
+        if given and form not in forms:
+            request.notes.add(f"{flag} applies only to {files}, and some of the input is in another format.")
 
 
 def _completed(blocks: Iterator[Block], path: PurePath, request: Request, allowance: Allowance) -> Iterator[Block]:

@@ -16,6 +16,7 @@ from streamadj.io.lines import pieces_of, whole_lines
 from streamadj.limits import MAX_NESTING, MAX_RECORD_BYTES
 from streamadj.records.cells import TOO_DEEP, too_deep
 from streamadj.records.check import kind_of
+from streamadj.records.columns import is_text
 from streamadj.records.fields import Fields
 from streamadj.records.parse import TOO_LARGE, decode, fields_of
 
@@ -106,6 +107,29 @@ def _malformed(error: ValueError, text: str, at: int, line: int) -> StreamadjErr
 
 
 def _block(rows: list[Any], places: Any, bad: dict[int, str], request: Request) -> Block:
+    if request.dialect.records:
+        rows, places, bad = _unwrapped(rows, places, bad, request.dialect.records)
     fields, sample = fields_of(rows, bad), Fields([row for row in rows[:_SAMPLE] if isinstance(row, dict)])
-    names = [*islice(sample.paths(), MOST_NAMES), *sorted(set(fields.names) - set(sample.names))]
-    return Block(names, fields.find_all(request.wanted), np.asarray(places, np.int64), bad, tabular=False)
+    paths, values = list(islice(sample.paths(), MOST_NAMES)), fields.find_all(request.wanted)
+    if not request.dialect.records and not any(is_text(key) or key == "label" for key in values):
+        for path in islice((path for path in paths if _lists_wanted(sample, path, request)), 1):
+            request.notes.add(f"{path!r} holds a list of objects; if those are the records, give --records {path}.")
+    names = paths + sorted(set(fields.names) - set(sample.names))
+    return Block(names, values, np.asarray(places, np.int64), bad, tabular=False)
+
+
+def _lists_wanted(sample: Fields, path: str, request: Request) -> bool:
+    """Whether the first item of a list at the path has a text."""
+    return any(is_text(key) and sample.find(f"{path}.0.{name}") is not None for key, name in request.wanted.items())
+
+
+def _unwrapped(pages: list[Any], places: Any, bad: dict[int, str], path: str) -> tuple[list[Any], Any, dict[int, str]]:
+    """The items of each page's list, each with its page's place. A page without the list is one bad row."""
+    rows: list[Any] = []
+    counts, refused = [], {}
+    for page, items in enumerate(fields_of(pages, bad).find(path) or [None] * len(pages)):
+        if not isinstance(items, list):
+            refused[len(rows)], items = bad.get(page, f"no records: --records finds no list at {path!r}"), [{}]
+        rows += items
+        counts.append(len(items))
+    return rows, np.repeat(places, np.array(counts, np.intp)), refused

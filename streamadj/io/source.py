@@ -33,7 +33,7 @@ class Source:
     ----------
     paths
         Files, globs and folders, or ``-`` alone.
-    encoding, separator, quotes, escapes, column_names, sheet
+    encoding, separator, quotes, escapes, column_names, sheet, records
         How the files are written; see `Dialect`. The separator is found from the header unless it is given.
     strict
         Whether a bad row is an error. Otherwise it is counted in ``skipped``.
@@ -66,6 +66,7 @@ class Source:
     escapes: bool = False
     column_names: Sequence[str] = ()
     sheet: str | None = None
+    records: str | None = None
     since: str | None = None
     until: str | None = None
     shuffle: int | None = None
@@ -124,7 +125,9 @@ class Source:
             if not self.columns.time:
                 raise StreamadjError("--since and --until need the column of --time")
             optional -= {"time"}
-        dialect = Dialect(self.encoding, self.separator, self.quotes, self.escapes, self.column_names, self.sheet)
+        dialect = Dialect(
+            self.encoding, self.separator, self.quotes, self.escapes, self.column_names, self.sheet, self.records
+        )
         return Request(self.columns.sources, optional | self.tentative, dialect, self.notes)
 
     def _tables(self, request: Request) -> Iterator[tuple[Header, Iterator[Block]]]:

@@ -27,6 +27,7 @@ def read_columns(
     escapes: bool = False,
     column_names: Sequence[str] = (),
     sheet: str | None = None,
+    records: str | None = None,
     notes: Notes | None = None,
 ) -> pa.Table:
     """Columns of any table as trimmed strings, null where blank, in file order.
@@ -35,7 +36,7 @@ def read_columns(
     error, unless there is a ``skipped`` to count it in. The other parameters are those of `Source`.
     """
     wanted = {f"column:{name}": name for name in (*names, *optional)}
-    dialect = Dialect(encoding, separator, quotes, escapes, column_names, sheet)
+    dialect = Dialect(encoding, separator, quotes, escapes, column_names, sheet, records)
     request = Request(wanted, {f"column:{name}" for name in optional}, dialect, Notes() if notes is None else notes)
     schema = pa.schema((name, pa.string()) for name in wanted.values())
     batches = []

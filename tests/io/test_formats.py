@@ -124,3 +124,14 @@ def test_parquet_with_invalid_utf8(source):
     read = source(parquet({"text": pa.array([b"a", b"\xff"]).view(pa.string()), "label": ["R", "D"]}), "in.parquet")
     assert read.table()["text"].to_pylist() == ["a"]
     assert read.skipped.examples == [("in.parquet, row 2", "invalid UTF-8: at byte 1")]
+
+
+def test_records_in_the_pages_of_an_api(source):
+    pages = [{"data": RECORDS, "meta": {}}, {"data": []}, {"errors": ["too many requests"]}, {"data": RECORDS[:1]}]
+    content = "\n".join(map(json.dumps, pages))
+    with pytest.raises(StreamadjError, match="no column 'text'"):
+        (read := source(content, "in.jsonl")).table()
+    assert "give --records data" in read.notes[0]
+    read = source(content, "in.jsonl", BARE, records="data")
+    assert read.table().to_pylist() == [*RECORDS, RECORDS[0]]
+    assert read.skipped.examples == [("in.jsonl, line 3", "no records: --records finds no list at 'data'")]

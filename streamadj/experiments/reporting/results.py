@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from streamadj.atomic import replacing
 from streamadj.report.page import Page
 
 Cell = str | int | float | None
@@ -24,7 +25,7 @@ def write_results(folder: Path, rows: Sequence[Row], page: Page) -> None:
 
 def write_csv(path: Path, rows: Sequence[Row]) -> None:
     keys = dict.fromkeys(key for row in rows for key in row if key not in _LAST)
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, [*keys, *_LAST])
         writer.writeheader()
         writer.writerows({key: _spell(cell) for key, cell in row.items()} for row in rows)
