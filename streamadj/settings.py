@@ -12,6 +12,7 @@ from streamadj.limits import MAX_CANDIDATES, MAX_CONFOUNDERS
 DAY = 86_400.0
 
 Strategy = Literal["track", "backdoor", "plain"]
+Tuning = Literal["evidence", "f1"]
 Estimator = Literal["joint", "independent", "pairwise"]
 Population = Literal["off", "general", "unlabelled"]
 Strength = Annotated[float, Meta(ge=0.001, le=1e6)]
@@ -63,7 +64,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     tradeoff: Annotated[
         float,
         Meta(gt=0, le=1e9),
-        _about("A smaller value makes auto favour robustness over mean F1.", changeable=True, flag="--lambda"),
+        _about("Smaller favours robustness over mean F1. Other than 1, implies f1.", changeable=True, flag="--lambda"),
     ] = 1.0
     pz: Annotated[Estimator, _about("How p(z) is estimated for several confounders.")] = "joint"
     pz_memory: Annotated[
@@ -99,6 +100,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         Meta(ge=0, le=1),
         _about("Ask for labels of this share of messages, drawn at random.", changeable=True, metavar="RATE"),
     ] = 0.0
+    tuning: Annotated[Tuning, _about("How auto chooses v: by the labels' evidence, or by F1 under all biases.")] = (
+        "evidence"
+    )
+    hold_shares: Annotated[
+        bool, _about("Take it as known that class shares stay as they were in the labels.", changeable=True)
+    ] = False
 
     def __post_init__(self) -> None:
         names = self.names
@@ -116,11 +123,17 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         """Every confounder: those of the records, then those of keywords."""
         return (*self.confounders, *self.keywords)
 
+    @property
+    def tunes_by_f1(self) -> bool:
+        return self.tuning == "f1" or self.tradeoff != 1
+
     def conflicts(self, given: Mapping[str, Any]) -> list[str]:
         """Those of the given settings that differ from these and cannot change, since they shape the model."""
         wanted, fixed = self._with(given), [name for name in given if not DECLARED[name].extra["changeable"]]
         if self.names and (self.strategy == "plain") != (wanted.strategy == "plain"):  # It has no adjusted heads.
             fixed.append("strategy")
+        if self.tunes_by_f1 != wanted.tunes_by_f1:  # It needs a head for each candidate.
+            fixed.append("tradeoff")
         return [name for name in fixed if getattr(wanted, name) != getattr(self, name)]
 
     def changed(self, given: Mapping[str, Any], name: str = "the model") -> Self:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from streamadj.compiled import Floats, Integers, boxed
 from streamadj.engine import model_file
 from streamadj.engine.encoding import Encoded, Encoder, column, hashes, numbered, text_column, valid
-from streamadj.engine.explain import Contribution, centred, contributions, features_of
+from streamadj.engine.explain import Contribution, centred, explain, features_of, word_weights
 from streamadj.engine.intake import Records, as_batch
 from streamadj.engine.loop import arrivals, state, waiting
 from streamadj.engine.loop import batch as loop
@@ -239,17 +239,16 @@ class Engine:
         )
 
     def explain(self, text: str) -> list[Contribution]:
-        """What each word and pair of the text adds to the log-odds, without and with adjustment."""
-        return contributions(self._model, self._weights, features_of(text, self.settings.pairs))
+        """What each word and pair of the text adds to the log-odds, in the plain model and in the prediction."""
+        return explain(self._model, self._weights, features_of(text, self.settings.pairs, self._model.keep_dots))
 
     def word_weights(self, words: Iterable[str] | None = None) -> list[Contribution]:
         """The weights of single words: those given, or else the frequent ones, most frequent first."""
         chosen = frequent_words(self._model.vocabulary) if words is None else words
-        features = {key: (word, 1.0) for word in chosen for key in list(features_of(word, pairs=False))[:1]}
-        return contributions(self._model, self._weights, features)
+        return word_weights(self._model, self._weights, chosen)
 
     def confounder_weights(self) -> dict[str, dict[str, Floats]]:
-        """What each value of each confounder adds to the classes' log-odds, in the head of the chosen v."""
+        """What each value of each confounder adds to the classes' log-odds, in p(y|x,z)."""
         terms = {view: centred(setup.value_terms(self._model.learner, view.m)) for view in self._confounders}
         return {view.name: dict(zip(view.values(), rows, strict=True)) for view, rows in terms.items()}
 

@@ -10,12 +10,12 @@ from streamadj.features.lanes import LANES, load, spread, store
 from streamadj.features.scanner import LONGEST_RUN, PREFIX, Run, identity_and_kind, scan
 from streamadj.limits import MAX_BAG
 
-PAIR_VALUE = 0.65
+PAIR_VALUE = 0.5
 """Beside 1 for a token. Most pairs are rare, and at full value they drown the tokens."""
 SMALLEST_SET = 512
 """Places in the set of hashes. Clearing them costs less than the collisions in a smaller one."""
 
-_ROOM = MAX_BAG + 2 * LONGEST_RUN
+ROOM = MAX_BAG + 2 * LONGEST_RUN
 """The last run of a text may go past the limit."""
 
 
@@ -29,8 +29,8 @@ class Rules(NamedTuple):
 
 class Bag(Record):
     count: int  # Features.
-    hashes: Annotated[Integers, "u4", _ROOM]
-    values: Annotated[Floats, "f4", _ROOM]
+    hashes: Annotated[Integers, "u4", ROOM]
+    values: Annotated[Floats, "f4", ROOM]
 
 
 class Reader(Record):

@@ -4,6 +4,7 @@ Numba leaves loops this short unvectorised. Only exactly rounded operations are 
 processor.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -15,10 +16,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from streamadj.compiled import INTERPRETED
+from streamadj.compiled import INTERPRETED, inlined
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_FRACTION_BITS, _ROOT_HALF_BITS = 23, int(np.float32(0.5**0.5).view(np.int32))
 _Generate = Callable[[Any, Any, Any, Any], Any]
 Lanes = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -80,6 +82,17 @@ def _sqrt(typing: Any, lanes: Any) -> tuple[Any, _Generate]:
     return _LANES(lanes), generate
 
 
+def _split(typing: Any, lanes: Any) -> tuple[Any, _Generate]:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        whole = ir.VectorType(ir.IntType(32), LANES)
+        bits, places = builder.bitcast(arguments[0], whole), whole([_FRACTION_BITS] * LANES)
+        exponent = builder.ashr(builder.sub(bits, whole([_ROOT_HALF_BITS] * LANES)), places)
+        mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, places)), _VECTOR)
+        return context.make_tuple(builder, signature.return_type, [mantissa, builder.sitofp(exponent, _VECTOR)])
+
+    return types.UniTuple(_LANES, 2)(lanes), generate
+
+
 def _compiled_as(definition: Callable[..., tuple[Any, _Generate]]) -> Callable[[Function], Function]:
     """In compiled code, LLVM's instruction takes the place of the function's body."""
 
@@ -114,6 +127,23 @@ def sqrt(lanes: Lanes) -> Lanes:
     return np.asarray(np.sqrt(lanes))
 
 
+@_compiled_as(_split)
+def split(lanes: Lanes) -> tuple[Lanes, Lanes]:
+    """m and e such that lanes = m·2ᵉ, with m from √½ to √2."""
+    exponent = (lanes.view(np.int32) - _ROOT_HALF_BITS) >> _FRACTION_BITS
+    return (lanes.view(np.int32) - (exponent << _FRACTION_BITS)).view(np.float32), exponent.astype(np.float32)
+
+
+@inlined
+def log(lanes: Lanes) -> Lanes:
+    """log m = 2·(s + s³/3 + s⁵/5 + ...) for s = (m − 1) / (m + 1). Cut there, it is right to 2·10⁻⁶."""
+    mantissa, exponent = split(lanes)
+    s = (mantissa - spread(1.0)) / (mantissa + spread(1.0))
+    series = spread(2.0) + s * s * (spread(2 / 3) + s * s * spread(2 / 5))
+    logs: Lanes = exponent * spread(math.log(2)) + s * series
+    return logs
+
+
 def _define(symbol: Callable[..., Any], instruction: str) -> None:
     type_callable(symbol)(lambda context: lambda left, right: _LANES if left == right == _LANES else None)
     lower_builtin(symbol, _Lanes, _Lanes)(
@@ -122,5 +152,6 @@ def _define(symbol: Callable[..., Any], instruction: str) -> None:
 
 
 _define(operator.add, "fadd")
+_define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")

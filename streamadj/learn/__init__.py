@@ -1,4 +1,4 @@
-"""The learner: heads, p(z), strategies, the choice of v and selection weights. It knows no ids, times or spellings.
+"""The model: its table, heads and priors, the strategies, and the selection weights. docs/method.md explains it.
 
-The engine uses `learner` from compiled code and `setup` from Python. Tables of cells are indexed [value of z, class].
+Tables of cells are indexed [value of z, class].
 """

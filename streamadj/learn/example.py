@@ -26,4 +26,3 @@ class Progress(Record):
     messages: int  # Observed.
     labels: int  # Learned.
     newest_labelled: int  # The highest serial among those labels.
-    last_label_at: int  # `messages` when the last label came.

@@ -1,140 +1,107 @@
-"""The logistic models that share the table: the plain p(y|x), a p(y|x,z) for each v, and a p(z|x,y) per confounder.
+"""A head turns a text into a likelihood for each outcome: each class, each value of a confounder, or being labelled.
 
-Beside its word weights a head has terms, which take Kalman steps: an intercept, and one for each value it is given.
+scoreₖ = biasₖ + Σⱼ βⱼ·inputⱼₖ. The first input is the head's own word weights, and the others are other models' scores.
+All outcomes share β, so a hundred labels are enough to learn it. A head learns beside the prior of the time, and so its
+score holds none: it speaks of the text alone.
 """
 
 from typing import Annotated
 
-from streamadj.compiled import Floats, Integers, Many, Record, Unsaved, inlined, kernel
-from streamadj.learn import kalman
-from streamadj.learn.example import Example
+from streamadj.compiled import Floats, Integers, Record, Unsaved, inlined
 from streamadj.learn.fading import PerValue
-from streamadj.learn.priors import Priors
-from streamadj.learn.sizes import Sizes
-from streamadj.learn.softmax import curvature, first_scored, softmax
-from streamadj.learn.table import Grid, new_column
-from streamadj.limits import MAX_CANDIDATES, MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
+from streamadj.learn.softmax import softmax
+from streamadj.learn.table import Half
+from streamadj.limits import MAX_VALUES
 
-PLAIN_HEAD = 0
-"""The first of the label heads. Those for the candidates of v follow."""
-MAX_HEADS = 1 + MAX_CANDIDATES
+INPUTS = 4
+WORDS, BAYES, TIED_BAYES, PLAIN_WORDS = range(INPUTS)
+"""The inputs. `likelihood` says what the last two are, which only the adjusting heads have."""
+FIRST_BETA = (1.0, 0.5, 0.0, 0.0)
+"""The mean of β's prior, whose variance is 1."""
 
-UNIT_PRIOR = 1.0
-"""The prior variance of intercepts, and of the terms that give y to a confounder's head."""
-DRIFT = 1e-5
-"""The share of its prior variance that a term regains at each step."""
-WIDEST_DRIFT = 100.0
-"""A wider prior drifts like this one, or its terms would follow single labels."""
-LONGEST_STEP = 4.0
-
-
-class Term(Record):
-    weight: float  # What it adds to the log-odds.
-    variance: float  # 0 stands for the prior's.
+FIRST_MEMORY, LONGEST_MEMORY = 20.0, 2000.0
+"""β and the biases rest on about the later half of the labels, since young inputs change fast, within these bounds."""
+LONGEST_STEP = 0.5
+"""Of β or a bias, so that one confident mistake or one heavy label cannot throw it far."""
 
 
 class Head(Record):
-    column: Annotated[Integers, MAX_VALUES]  # Each outcome's column in the table.
-    intercept: Annotated[Many[Term], MAX_VALUES]
-
-
-class ClassTerms(Record):
-    terms: Annotated[Many[Term], MAX_VALUES]  # What one class adds to each value's log-odds.
-
-
-class ConfounderHeads(Record):
-    prior: Unsaved[Annotated[Floats, MAX_HEADS]]  # The prior variance of its terms in each label head.
-    terms: Annotated[Many[Term], MAX_VALUES + 1, MAX_HEADS, MAX_CLASSES]  # By value + 1, so a missing z has row 0.
-    head: Head  # p(z|x,y).
-    given: Annotated[Many[ClassTerms], MAX_CLASSES]  # That head's terms for y.
-
-
-class Heads(Record):
-    count: Unsaved[int]  # Label heads.
-    chosen: int  # The head of the chosen v, or the plain one where there is no other.
-    label: Annotated[Many[Head], MAX_HEADS]
-    confounders: Annotated[Many[ConfounderHeads], MAX_CONFOUNDERS]
-    proba: Unsaved[PerValue]  # The probabilities that the head which is being stepped gives.
-
-
-@kernel
-def add_columns(head: Head, outcomes: int, grid: Grid, table: Floats) -> None:
-    """Give columns to a head that has just come to have this many outcomes. A new head has two."""
-    if outcomes == 3:
-        head.column[0] = new_column(grid, table)
-    if outcomes >= 3:
-        head.column[outcomes - 1] = new_column(grid, table)
+    column: Annotated[Integers, MAX_VALUES]  # Of each outcome's word weights.
+    labels: int  # Learned.
+    beta: Annotated[Floats, INPUTS]
+    information: Annotated[Floats, INPUTS, INPUTS]  # About β: the fading sum of its curvatures, below the diagonal.
+    bias: PerValue
+    bias_information: PerValue
+    inputs: Unsaved[Annotated[Floats, MAX_VALUES, INPUTS]]  # For the scored bag.
+    score: Unsaved[PerValue]
+    likelihood: Unsaved[PerValue]  # The softmax of the score.
+    proba: Unsaved[PerValue]  # The likelihood times a prior: what `learn` compares with the label.
+    mean: Unsaved[Annotated[Floats, INPUTS]]  # Of each input under `proba`.
+    system: Unsaved[Annotated[Floats, INPUTS, INPUTS + 1]]  # The equations of a Newton step.
 
 
 @inlined
-def log_odds(head: Head, scores: Floats, outcomes: int, out: Floats) -> None:
-    """lₖ = sₖ + interceptₖ."""
-    out[0] = 0.0
-    for k in range(first_scored(outcomes), outcomes):
-        out[k] = float(scores[head.column[k]]) + head.intercept[k].weight
-
-
-@inlined
-def log_odds_at_mean_z(heads: Heads, priors: Priors, scores: Floats, sizes: Sizes, h: int, out: Floats) -> None:
-    """Head h's log-odds with each confounder's terms at their mean: an adjustment that needs no combinations."""
-    log_odds(heads.label[h], scores, sizes.classes, out)
-    for m in range(sizes.confounders):
-        seen, values, total = priors.confounders[m].seen, sizes.values[m], 0.0
-        for z in range(values):
-            total += seen[z]
-        for z in range(values if total > 0 else 0):
-            share = seen[z] / total
-            for y in range(sizes.classes):
-                out[y] += share * heads.confounders[m].terms[z + 1, h, y].weight
-
-
-@inlined
-def _variance(term: Term, prior: float) -> float:
-    return term.variance if term.variance > 0 else prior
-
-
-@inlined
-def _step(term: Term, prior: float, total_variance: float, error: float, curve: float) -> None:
-    change, variance = kalman.step(_variance(term, prior), total_variance, error, curve, LONGEST_STEP)
-    term.weight += change
-    term.variance = variance + DRIFT * min(prior, WIDEST_DRIFT)
-
-
-@inlined
-def learn_label(heads: Heads, grid: Grid, sizes: Sizes, h: int, example: Example) -> None:
-    """Update the terms of label head h, and write its columns' errors; the caller updates the word weights."""
-    head, proba, classes = heads.label[h], heads.proba, max(sizes.classes, 2)
-    given = 0 if h == PLAIN_HEAD else sizes.confounders
-    log_odds(head, grid.scores, classes, proba)
-    for m in range(given):
-        for k in range(classes):
-            proba[k] += heads.confounders[m].terms[example.z[m] + 1, h, k].weight
-    softmax(proba, classes)
-    for k in range(first_scored(classes), classes):
-        error, curve = example.weight * ((k == example.y) - proba[k]), example.weight * curvature(proba[k])
-        grid.errors[head.column[k]] = error
-        variance = _variance(head.intercept[k], UNIT_PRIOR)
-        for m in range(given):
-            own = heads.confounders[m]
-            variance += _variance(own.terms[example.z[m] + 1, h, k], own.prior[h])
-        _step(head.intercept[k], UNIT_PRIOR, variance, error, curve)
-        for m in range(given):
-            own = heads.confounders[m]
-            _step(own.terms[example.z[m] + 1, h, k], own.prior[h], variance, error, curve)
-
-
-@inlined
-def learn_outcome(
-    head: Head, terms: Many[Term], grid: Grid, proba: Floats, outcomes: int, outcome: int, weight: float
-) -> None:
-    """The same for a head that has one further term for each outcome. `proba` is room for its probabilities."""
-    log_odds(head, grid.scores, outcomes, proba)
+def evaluate(head: Head, half: Half, outcomes: int, inputs: int) -> None:
+    """Set `score` and `likelihood`, once the inputs other than the words are set."""
     for k in range(outcomes):
-        proba[k] += terms[k].weight
-    softmax(proba, outcomes)
-    for k in range(first_scored(outcomes), outcomes):
-        error, curve = weight * ((k == outcome) - proba[k]), weight * curvature(proba[k])
-        grid.errors[head.column[k]] = error
-        variance = _variance(head.intercept[k], UNIT_PRIOR) + _variance(terms[k], UNIT_PRIOR)
-        _step(head.intercept[k], UNIT_PRIOR, variance, error, curve)
-        _step(terms[k], UNIT_PRIOR, variance, error, curve)
+        head.inputs[k, WORDS], score = half.sums[head.column[k]], head.bias[k]
+        for j in range(inputs):
+            score += head.beta[j] * head.inputs[k, j]
+        head.score[k] = head.likelihood[k] = score
+    softmax(head.likelihood, outcomes)
+
+
+@inlined
+def bounded(step: float) -> float:
+    return min(max(step, -LONGEST_STEP), LONGEST_STEP)
+
+
+@inlined
+def _set_up_step(head: Head, outcomes: int, inputs: int, outcome: int, weight: float, kept: float) -> None:
+    """H ← kept·H + Cov(inputs), and the equations (I + H)·Δβ = the outcome's inputs − their mean − the prior's pull."""
+    for i in range(inputs):
+        head.mean[i] = 0.0
+        for k in range(outcomes):
+            head.mean[i] += head.proba[k] * head.inputs[k, i]
+        pull = (1 - kept) * (head.beta[i] - FIRST_BETA[i])
+        head.system[i, inputs] = weight * (head.inputs[outcome, i] - head.mean[i]) - pull
+        for j in range(i + 1):
+            covariance = 0.0
+            for k in range(outcomes):
+                covariance += head.proba[k] * (head.inputs[k, i] - head.mean[i]) * (head.inputs[k, j] - head.mean[j])
+            head.information[i, j] = kept * head.information[i, j] + weight * covariance
+            head.system[j, i] = head.information[i, j] + (i == j)
+
+
+@inlined
+def _take_step(head: Head, inputs: int) -> None:
+    """Solve the symmetric equations by elimination, above the diagonal. No pivot is under 1 but for rounding."""
+    system = head.system
+    for i in range(inputs):
+        system[i, i] = 1 / max(system[i, i], 1.0)
+        for j in range(i + 1, inputs):
+            factor = system[i, j] * system[i, i]
+            for k in range(j, inputs + 1):
+                system[j, k] -= factor * system[i, k]
+    for i in range(inputs - 1, -1, -1):
+        for j in range(i + 1, inputs):
+            system[i, inputs] -= system[i, j] * system[j, inputs]
+        system[i, inputs] *= system[i, i]
+        head.beta[i] += bounded(system[i, inputs])
+
+
+@inlined
+def learn(head: Head, half: Half, outcomes: int, inputs: int, outcome: int, weight: float) -> None:
+    """Take a Newton step on β and on each bias, and leave the errors of `proba` for the word weights' step.
+
+    The words thus learn only what the other inputs leave unexplained.
+    """
+    kept = 1 - 1 / min(FIRST_MEMORY + head.labels / 2, LONGEST_MEMORY)
+    head.labels += 1
+    _set_up_step(head, outcomes, inputs, outcome, weight, kept)
+    _take_step(head, inputs)
+    for k in range(outcomes):
+        proba = head.proba[k]
+        half.errors[head.column[k]] = error = weight * ((k == outcome) - proba)
+        head.bias_information[k] = kept * head.bias_information[k] + weight * proba * (1 - proba)
+        head.bias[k] += bounded(error / (head.bias_information[k] + FIRST_MEMORY))

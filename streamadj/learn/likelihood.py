@@ -1,129 +1,120 @@
-"""The likelihood of a text in each cell, L(y,z) ∝ exp(a_y + Σₘ b_zₘ), which holds still while p(y,z) moves.
+"""The likelihood of a text in each cell, L(y,z) ∝ A(y)·Πₘ Bₘ(zₘ), which holds still while p(y,z) moves.
 
-a is calibrated on y given z, and b on z given y. Their offsets are the conditional log-odds of the recent labels.
+A and each B are heads. Naive Bayes and the plain model's words are confounded, so each head also has an input from
+which it learns what to take out of them: the other side's score, carried over through the tie in all labels so far.
+
+A learns p(y|x,z) and B learns p(z|x). Where y and z agree without exception, B thus gets all the credit, which is right
+if z is why the texts differ.
 """
 
 import math
 from typing import Annotated
 
-from streamadj.compiled import Floats, Integers, Many, Record, Unsaved, inlined
-from streamadj.learn import calibration, fading
-from streamadj.learn.calibration import MAX_INPUTS, Inputs, Line
-from streamadj.learn.example import MISSING, Example
-from streamadj.learn.fading import Mean, PerClass, PerValue
-from streamadj.learn.heads import PLAIN_HEAD, Heads
-from streamadj.learn.priors import PSEUDOCOUNT, Priors, labelled_share
-from streamadj.learn.sizes import Sizes
-from streamadj.learn.softmax import first_scored, normalise, softmax
-from streamadj.limits import MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
+from streamadj.compiled import Floats, Many, Record, Unsaved, inlined
+from streamadj.learn import bayes, fading, heads
+from streamadj.learn.bayes import Bayes
+from streamadj.learn.fading import Cells, Mean, PerClass, PerValue
+from streamadj.learn.heads import BAYES, INPUTS, PLAIN_WORDS, TIED_BAYES, WORDS, Head
+from streamadj.learn.softmax import normalise
+from streamadj.learn.table import Half
+from streamadj.limits import MAX_CANDIDATES, MAX_CONFOUNDERS
 
-SKILL_MEMORY = 4000.0
-"""Labels over which the text's power to predict a confounder is measured."""
+PREDICTABILITY_MEMORY = 2000.0
 
 
 class ConfounderLikelihood(Record):
-    lines: Annotated[Many[Line], MAX_VALUES]  # They give b.
+    head: Head  # B.
+    bayes: Bayes
+    cells: Cells  # All labels so far.
+    of_class: PerClass  # Their sums.
+    of_value: PerValue
     loss: Mean  # The log loss of p(z|x,y).
-    blind_loss: Mean  # That of π(z|y), which does not see the text.
-    b: Unsaved[PerValue]  # Of the scored text.
+    blind_loss: Mean  # That of π(z|y).
+    evidence: Unsaved[PerClass]  # Σ_z B(z)·π(z|y), with the labels' π: what the text tells of y by way of z.
 
 
 class Likelihood(Record):
-    value_column: Annotated[Integers, MAX_INPUTS]  # The columns of the confounders' heads that a's lines take.
-    lines: Annotated[Many[Line], MAX_CLASSES]  # They give a.
+    count: Unsaved[int]  # Heads for A: one, or one for each candidate v where Equation 8 chooses among them.
+    chosen: int  # The one in use.
+    label: Annotated[Many[Head], MAX_CANDIDATES]
     confounders: Annotated[Many[ConfounderLikelihood], MAX_CONFOUNDERS]
-    a: Unsaved[PerClass]  # Of the scored text.
-    inputs: Unsaved[Inputs]  # Of the line in use.
-    proba: Unsaved[PerValue]  # What the lines that are being fitted predict.
+    tied: Unsaved[PerClass]  # The input TIED_BAYES of A.
 
 
 @inlined
-def _label_inputs(own: Likelihood, heads: Heads, scores: Floats, sizes: Sizes, y: int) -> Inputs:
-    calibration.begin(own.inputs, scores[heads.label[heads.chosen].column[y]])
-    calibration.append(own.inputs, scores[heads.label[PLAIN_HEAD].column[y]])
-    for i in range(sizes.value_columns):
-        calibration.append(own.inputs, scores[own.value_column[i]])
-    return own.inputs
-
-
-@inlined
-def _value_inputs(inputs: Inputs, heads: Heads, scores: Floats, classes: int, m: int, z: int) -> Inputs:
-    calibration.begin(inputs, scores[heads.confounders[m].head.column[z]])
-    for i in range(min(classes - first_scored(classes), MAX_INPUTS)):
-        y = 1 - i if i < 2 else i  # In the order in which classes get columns, so that an input keeps its place.
-        calibration.append(inputs, scores[heads.label[PLAIN_HEAD].column[y]])
-        calibration.append(inputs, scores[heads.label[heads.chosen].column[y]])
-    return inputs
-
-
-@inlined
-def weigh(own: Likelihood, heads: Heads, scores: Floats, sizes: Sizes) -> None:
-    """Set a and each b for the scored text."""
-    classes = max(sizes.classes, 2)
-    own.a[0] = 0.0
-    for y in range(first_scored(classes), classes):
-        own.a[y] = calibration.evaluate(own.lines[y], _label_inputs(own, heads, scores, sizes, y))
-    for m in range(sizes.confounders):
-        confounder, values = own.confounders[m], max(sizes.values[m], 2)
-        confounder.b[0] = 0.0
-        for z in range(first_scored(values), values):
-            inputs = _value_inputs(own.inputs, heads, scores, classes, m, z)
-            confounder.b[z] = calibration.evaluate(confounder.lines[z], inputs)
-
-
-@inlined
-def _calibrate_label(
-    own: Likelihood, heads: Heads, priors: Priors, scores: Floats, sizes: Sizes, example: Example, drift: float
-) -> None:
-    """Fit p(y|x,z) ∝ exp(a_y)·π(y)·Πₘ π(zₘ|y)."""
-    proba, classes = own.proba, max(sizes.classes, 2)
+def _carry_over(own: ConfounderLikelihood, plain: Head, tied: Floats, values: int, classes: int) -> None:
+    """Give each class the mean score of its labels' values, less that of all labels, and each value likewise."""
+    labels, of_values, of_bayes, of_words = 1e-9, 0.0, 0.0, 0.0
     for y in range(classes):
-        proba[y] = own.a[y]
-    softmax(proba, classes)
+        labels += own.of_class[y]
+        of_bayes += own.of_class[y] * plain.inputs[y, BAYES]
+        of_words += own.of_class[y] * plain.inputs[y, WORDS]
+    for z in range(values):
+        of_values += own.of_value[z] * own.bayes.score[z]
+        by_bayes = by_words = 0.0
+        for y in range(classes):
+            by_bayes += own.cells[z, y] * (plain.inputs[y, BAYES] - of_bayes / labels)
+            by_words += own.cells[z, y] * (plain.inputs[y, WORDS] - of_words / labels)
+        own.head.inputs[z, BAYES] = own.bayes.score[z]
+        own.head.inputs[z, TIED_BAYES] = by_bayes / (own.of_value[z] + 1)
+        own.head.inputs[z, PLAIN_WORDS] = by_words / (own.of_value[z] + 1)
     for y in range(classes):
-        proba[y] *= priors.recent_classes[y] + 2 * PSEUDOCOUNT
-        for m in range(sizes.confounders):
-            if example.z[m] != MISSING:
-                proba[y] *= labelled_share(priors.confounders[m], sizes.values[m], example.z[m], y)
-    normalise(proba, classes)
-    for y in range(first_scored(classes), classes):
-        inputs = _label_inputs(own, heads, scores, sizes, y)
-        calibration.fit(own.lines[y], inputs, y == example.y, proba[y], example.weight, drift)
+        total = 0.0
+        for z in range(values):
+            total += own.cells[z, y] * (own.bayes.score[z] - of_values / labels)
+        tied[y] += total / (own.of_class[y] + 1)
 
 
 @inlined
-def _predict_value(own: Likelihood, priors: Priors, values: int, m: int, example: Example) -> None:
-    """Set `proba` to p(z|x,y) ∝ exp(b_z)·π(z|y), and note its log loss beside that of π(z|y) alone."""
-    confounder, counts, proba, seen = own.confounders[m], priors.confounders[m], own.proba, example.z[m]
-    for z in range(values):
-        proba[z] = confounder.b[z]
-    softmax(proba, values)
-    for z in range(values):
-        proba[z] *= counts.recent[z, example.y] + PSEUDOCOUNT
-    normalise(proba, values)
-    blind = labelled_share(counts, values, seen, example.y)
-    fading.add(confounder.loss, -math.log(proba[seen]), example.weight, SKILL_MEMORY)
-    fading.add(confounder.blind_loss, -math.log(blind), example.weight, SKILL_MEMORY)
-
-
-@inlined
-def calibrate(
-    own: Likelihood, heads: Heads, priors: Priors, scores: Floats, sizes: Sizes, example: Example, drift: float
+def weigh_values(
+    own: ConfounderLikelihood, half: Half, plain: Head, conditional: Floats, tied: Floats, values: int, classes: int
 ) -> None:
-    """Fit the lines of a, and those of b for each confounder that the example has."""
-    _calibrate_label(own, heads, priors, scores, sizes, example, drift)
-    for m in range(sizes.confounders):
-        if example.z[m] != MISSING:
-            values, lines = max(sizes.values[m], 2), own.confounders[m].lines
-            _predict_value(own, priors, values, m, example)
-            for z in range(first_scored(values), values):
-                inputs = _value_inputs(own.inputs, heads, scores, max(sizes.classes, 2), m, z)
-                calibration.fit(lines[z], inputs, z == example.z[m], own.proba[z], example.weight, drift)
+    """Set one confounder's B and its evidence for the scored bag, and add its part to `tied`."""
+    bayes.read(own.bayes, half, values)
+    _carry_over(own, plain, tied, values, classes)
+    heads.evaluate(own.head, half, values, INPUTS)
+    for y in range(classes):
+        evidence = 0.0
+        for z in range(values):
+            evidence += own.head.likelihood[z] * conditional[z, y]
+        own.evidence[y] = evidence
 
 
 @inlined
-def predictability(confounder: ConfounderLikelihood) -> float:
+def weigh_classes(likelihood: Likelihood, half: Half, plain: Head, classes: int) -> None:
+    """Set A for the scored bag, after every confounder's `weigh_values`."""
+    for h in range(likelihood.count):
+        head = likelihood.label[h]
+        for y in range(classes):
+            head.inputs[y, BAYES], head.inputs[y, PLAIN_WORDS] = plain.inputs[y, BAYES], plain.inputs[y, WORDS]
+            head.inputs[y, TIED_BAYES] = likelihood.tied[y]
+        heads.evaluate(head, half, classes, INPUTS)
+
+
+@inlined
+def set_value_proba(own: ConfounderLikelihood, proba: Floats, conditional: Floats, values: int, classes: int) -> None:
+    """p(z|x) = Σ_y p(y|x)·p(z|x,y), given the adjusted p(y|x)."""
+    for z in range(values):
+        own.head.proba[z] = 0.0
+    for y in range(classes):
+        without = proba[y] / own.evidence[y]
+        for z in range(values):
+            own.head.proba[z] += without * conditional[z, y] * own.head.likelihood[z]
+    normalise(own.head.proba, values)
+
+
+@inlined
+def count_cell(own: ConfounderLikelihood, conditional: Floats, z: int, y: int, weight: float) -> None:
+    blind_loss = -math.log(conditional[z, y])
+    loss = blind_loss - math.log(own.head.likelihood[z] / own.evidence[y])
+    fading.add(own.loss, loss, weight, PREDICTABILITY_MEMORY)
+    fading.add(own.blind_loss, blind_loss, weight, PREDICTABILITY_MEMORY)
+    own.cells[z, y] += weight
+    own.of_class[y] += weight
+    own.of_value[z] += weight
+
+
+@inlined
+def predictability(own: ConfounderLikelihood) -> float:
     """The share of the uncertainty about z, given y, that the text removes."""
-    if confounder.blind_loss.total <= 0:
-        return 0.0
-    return max(1 - confounder.loss.total / confounder.blind_loss.total, 0.0)
+    return max(1 - own.loss.total / own.blind_loss.total, 0.0) if own.blind_loss.total > 0 else 0.0

@@ -5,14 +5,13 @@ s = 0 a horizon later, would make every new word look like a reason to be labell
 """
 
 import math
-from typing import Annotated
 
-from streamadj.compiled import Floats, Many, Record, Unsaved, inlined, kernel
-from streamadj.learn import calibration, fading
+from streamadj.compiled import Floats, Record, Unsaved, inlined, kernel
+from streamadj.learn import fading, heads
 from streamadj.learn.example import Example
 from streamadj.learn.fading import Mean, PerClass
-from streamadj.learn.heads import Head, Term, learn_outcome
-from streamadj.learn.table import Grid
+from streamadj.learn.heads import Head
+from streamadj.learn.table import Half
 
 POPULATIONS = ("off", "general", "unlabelled")
 OFF, GENERAL, UNLABELLED = range(3)
@@ -38,9 +37,8 @@ class Residuals(Record):
 class Selection(Record):
     population: Unsaved[int]  # Its index in POPULATIONS.
     max_weight: Unsaved[float]
-    head: Head  # p(s|x).
-    terms: Annotated[Many[Term], 2]  # Beside the head's intercepts.
-    line: calibration.Line  # Calibrates the head's score.
+    head: Head  # The text's likelihood if it stays unlabelled, and if it is labelled. Its only input is the words.
+    squares: int  # The table's column for its squared gradients.
     settled: int  # Messages past their horizon.
     labelled: Mean  # p(s).
     loss: Mean  # The log loss of p(s|x).
@@ -56,8 +54,6 @@ class Selection(Record):
     audited_hits: int  # Audited labels that the model got right.
     all_residuals: Residuals
     audited_residuals: Residuals
-    inputs: Unsaved[calibration.Inputs]  # The line's, for the scored text.
-    proba: Unsaved[Annotated[Floats, 2]]  # The head's, before calibration.
 
 
 @inlined
@@ -66,22 +62,24 @@ def _share(selection: Selection) -> float:
 
 
 @kernel
-def propensity(selection: Selection, grid: Grid) -> float:
+def propensity(selection: Selection, half: Half) -> float:
     """p(s = 1|x) of the scored text."""
-    calibration.begin(selection.inputs, grid.scores[selection.head.column[1]])
-    return 1 / (1 + math.exp(-min(max(calibration.evaluate(selection.line, selection.inputs), -FARTHEST), FARTHEST)))
+    head, share = selection.head, _share(selection)
+    heads.evaluate(head, half, 2, 1)
+    log_odds = head.score[1] - head.score[0] + math.log(share / (1 - share))
+    return 1 / (1 + math.exp(-min(max(log_odds, -FARTHEST), FARTHEST)))
 
 
 @kernel
-def learn_selection(selection: Selection, grid: Grid, labelled: bool) -> None:
+def learn_selection(selection: Selection, half: Half, labelled: bool) -> None:
     """Learn from the scored text, whose horizon has passed, and leave its column's error for the table's step."""
-    chance, share = propensity(selection, grid), _share(selection)
+    chance, share = propensity(selection, half), _share(selection)
     fading.add(selection.loss, -math.log(chance if labelled else 1 - chance), 1.0, MEMORY)
     fading.add(selection.blind_loss, -math.log(share if labelled else 1 - share), 1.0, MEMORY)
     fading.add(selection.uncovered, 1.0 * (share / chance > selection.max_weight), 1.0, MEMORY)
     fading.add(selection.labelled, 1.0 * labelled, 1.0, MEMORY)
-    calibration.fit(selection.line, selection.inputs, labelled, chance, 1.0, calibration.drift_at(selection.settled))
-    learn_outcome(selection.head, selection.terms, grid, selection.proba, 2, 1 * labelled, 1.0)
+    selection.head.proba[0], selection.head.proba[1] = 1 - chance, chance
+    heads.learn(selection.head, half, 2, 1, 1 * labelled, 1.0)
     selection.settled += 1
 
 
@@ -97,7 +95,7 @@ def _note_residuals(residuals: Residuals, proba: Floats, classes: int, y: int, w
 
 
 @kernel
-def weigh_label(selection: Selection, grid: Grid, plain: Floats, classes: int, example: Example) -> float:
+def weigh_label(selection: Selection, half: Half, plain: Floats, classes: int, example: Example) -> float:
     """The clipped weight of the scored text's label, to which the plain head gave the probabilities `plain`.
 
     For all messages it is p(s) / p(s|x), and for the unlabelled that times (1 − p(s|x)) / (1 − p(s)). These are Lemmas
@@ -105,7 +103,7 @@ def weigh_label(selection: Selection, grid: Grid, plain: Floats, classes: int, e
     """
     general = weight = 1.0
     if selection.settled >= ENOUGH:
-        chance, share = propensity(selection, grid), _share(selection)
+        chance, share = propensity(selection, half), _share(selection)
         general = share / chance
         weight = general * (1 - chance) / (1 - share) if selection.population == UNLABELLED else general
     selection.weighed += 1

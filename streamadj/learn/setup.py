@@ -1,20 +1,23 @@
-"""All that Python asks of the learner: starting it, checking a loaded one, and choosing and reading v."""
+"""All that Python asks of the learner: starting it, checking a loaded one, and reading it."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from streamadj.compiled import Floats
 from streamadj.features.lanes import LANES
-from streamadj.learn import calibration, kalman, pz, selection, table, track, tuner
+from streamadj.learn import heads, priors, pz, selection, strength, table, track
+from streamadj.learn.bayes import Bayes
+from streamadj.learn.heads import Head
 from streamadj.learn.state import Learner
 from streamadj.learn.strategies import STRATEGIES
+from streamadj.learn.table import ADJUSTED
 from streamadj.limits import MAX_COMBINATIONS
 from streamadj.settings import Settings
 
-FIRST_V = 10.0
+LEAST_PREDICTABILITY = 0.01
+CLEAR_GAIN, LEAST_GAIN = 2.0, 0.002
+"""How far adjusting must have beaten the plain model to be called worth it: in standard errors, and in accuracy."""
 
 
 def fixed_v(settings: Settings) -> dict[str, float]:
@@ -25,41 +28,68 @@ def fixed_v(settings: Settings) -> dict[str, float]:
 
 
 def candidates(settings: Settings) -> tuple[float, ...]:
-    """The v of each adjusted head. There is one head where there is nothing to choose, and none for `plain`."""
-    if not STRATEGIES[settings.strategy].ADJUSTS or not settings.names:
+    """The values of v to choose among: one where there is nothing to choose, and none where nothing is adjusted."""
+    if not STRATEGIES[settings.strategy].TRACKS or not settings.names:
         return ()
-    return tuple(dict.fromkeys(settings.candidates)) if len(fixed_v(settings)) < len(settings.names) else (FIRST_V,)
+    on_auto = len(fixed_v(settings)) < len(settings.names)
+    return tuple(dict.fromkeys(settings.candidates)) if on_auto else (strength.FIRST_V,)
+
+
+def _first_choice(settings: Settings) -> int:
+    return int(np.argmin([abs(math.log(v / strength.FIRST_V)) for v in candidates(settings)] or [0]))
 
 
 def configure(learner: Learner, settings: Settings) -> None:
     """Write the fields that follow from the settings."""
-    choices = candidates(settings)
-    learner.strategy = list(STRATEGIES).index(settings.strategy if choices else "plain")
-    learner.adjusts, learner.heads.count = bool(choices), 1 + len(choices)
+    choices, fixed = candidates(settings), fixed_v(settings)
+    strategy = "plain" if settings.strategy == "backdoor" and not choices else settings.strategy
+    learner.strategy, learner.tracks = list(STRATEGIES).index(strategy), STRATEGIES[strategy].TRACKS
+    learner.adjusts, learner.is_estimated = bool(choices), False
+    learner.likelihood.count = len(choices if settings.tunes_by_f1 else choices[:1])
     learner.dimensions.confounders = len(settings.names)
-    learner.priors.pz_kept = learner.combinations.kept = pz.kept_over(settings.pz_memory)
+    learner.tracker.holds_shares = settings.hold_shares
+    learner.table.halves[ADJUSTED].offset = LANES
+    learner.pz_kept = learner.combinations.kept = pz.kept_over(settings.pz_memory)
     learner.combinations.estimator = pz.ESTIMATORS.index(settings.pz)
     learner.selection.population = selection.POPULATIONS.index(settings.selection)
     learner.selection.max_weight = settings.max_weight
     for m, name in enumerate(settings.names):
-        for h, v in enumerate(choices, start=1):
-            learner.heads.confounders[m].prior[h] = kalman.prior_variance(fixed_v(settings).get(name, v))
+        own = learner.strengths[m]
+        own.count = len(choices) if len(choices) > 1 and name not in fixed and not settings.tunes_by_f1 else 0
+        own.per_cell[: len(choices)] = [1 / strength.prior_variance(fixed.get(name, v)) for v in choices]
+        own.least = own.per_cell[_first_choice(settings)]
+
+
+def _column_owners(learner: Learner) -> list[list[tuple[Head | Bayes, int]]]:
+    """For each half of the table, what has columns in it, and for how many outcomes."""
+    classes, own = max(learner.dimensions.classes, 2), learner.likelihood
+    adjusted: list[tuple[Head | Bayes, int]] = [(own.label[h], classes) for h in range(own.count)]
+    for m in range(learner.dimensions.confounders if learner.adjusts else 0):
+        values = max(int(learner.dimensions.values[m]), 2)
+        adjusted += [(own.confounders[m].head, values), (own.confounders[m].bayes, values)]
+    if learner.selection.population != selection.OFF:
+        adjusted.append((learner.selection.head, 2))
+    return [[(learner.head, classes), (learner.bayes, classes)], adjusted]
 
 
 def start(learner: Learner, settings: Settings, weights: Floats) -> None:
-    """Make a configured learner ready for its first record, with a column for every head's second outcome."""
-    heads, choices = learner.heads, candidates(settings)
-    value_heads = [heads.confounders[m].head for m in range(len(settings.names) if choices else 0)]
-    all_heads = [*(heads.label[h] for h in range(heads.count)), *value_heads]
-    if settings.selection != "off":
-        all_heads.append(learner.selection.head)
-    for column, head in enumerate(all_heads):
-        head.column[1] = column
-    table.start(learner.grid, weights, len(all_heads))
-    learner.dimensions.value_columns = len(value_heads)
-    learner.likelihood.value_column[: len(value_heads)] = [head.column[1] for head in value_heads]
-    if choices:
-        heads.chosen = 1 + choices.index(min(choices, key=lambda v: abs(math.log(v / FIRST_V))))
+    """Make a configured learner ready for its first record, with columns for two outcomes of everything."""
+    for half, owners in enumerate(_column_owners(learner)):
+        is_sum = [True, True]
+        for owner, outcomes in owners:
+            owner.column[:outcomes] = range(len(is_sum), len(is_sum) + outcomes)
+            is_sum += [isinstance(owner, Bayes)] * outcomes
+            if isinstance(owner, Head):
+                owner.beta[:] = heads.FIRST_BETA
+        if half == ADJUSTED and learner.selection.population != selection.OFF:
+            learner.selection.squares = len(is_sum)
+            is_sum.append(True)
+        table.lay_out(learner.table.halves[half], weights, is_sum)
+    learner.shares.credence.of[:] = 1 / len(priors.MEMORIES)
+    first = _first_choice(settings)
+    learner.likelihood.chosen = first if settings.tunes_by_f1 else 0
+    for m in range(len(settings.names)):
+        learner.strengths[m].chosen, learner.ties[m].credence.of[:] = first, 1 / len(priors.MEMORIES)
 
 
 def reconfigure(learner: Learner, before: Settings, after: Settings) -> None:
@@ -69,67 +99,65 @@ def reconfigure(learner: Learner, before: Settings, after: Settings) -> None:
         pz.restart(learner.combinations, [value_counts(learner, m) for m in range(len(after.names))])
 
 
+def _half_is_sound(learner: Learner, index: int, owners: list[tuple[Head | Bayes, int]], weights: Floats) -> bool:
+    half, selects = learner.table.halves[index], index == ADJUSTED and learner.selection.population != selection.OFF
+    used = np.concatenate([[selects * learner.selection.squares], *(owner.column for owner, _ in owners)])
+    return (
+        0 < half.shift <= 32
+        and half.row_blocks << (32 - half.shift) == len(weights) // table.BLOCK
+        and half.columns == 2 + sum(outcomes for _, outcomes in owners) + selects <= half.row_blocks * LANES
+        and 0 <= used.min() <= used.max() < half.columns
+    )
+
+
 def is_sound(learner: Learner, weights: Floats) -> bool:
     """Whether a loaded learner's indices are in range. The engine has checked the numbers of classes and values."""
-    grid, heads, dimensions, progress = learner.grid, learner.heads, learner.dimensions, learner.progress
-    columns = [heads.label["column"], heads.confounders["head"]["column"], learner.selection.head.column]
-    outcomes = [dimensions.classes] * heads.count
-    outcomes += dimensions.values[: dimensions.confounders].tolist() if learner.adjusts else []
+    strengths = [learner.strengths[m] for m in range(learner.dimensions.confounders if learner.adjusts else 0)]
     return (
-        0 < grid.shift <= 32
-        and grid.row_blocks << (32 - grid.shift) == len(weights) // table.BLOCK
-        and grid.columns == sum(n if n > 2 else 1 for n in outcomes) + (learner.selection.population != selection.OFF)
-        and grid.columns <= grid.row_blocks * LANES
-        and all(0 <= used.min() <= used.max() < grid.columns for used in (*columns, learner.likelihood.value_column))
-        and learner.adjusts <= heads.chosen < heads.count
-        and all(0 <= at <= progress.messages for at in (progress.newest_labelled, progress.last_label_at))
-        and 0 <= dimensions.value_columns <= calibration.MAX_INPUTS
+        all(_half_is_sound(learner, *half, weights) for half in enumerate(_column_owners(learner)))
+        and 0 <= learner.likelihood.chosen < max(learner.likelihood.count, 1)
+        and all(0 <= own.chosen < np.count_nonzero(own.per_cell) for own in strengths)
+        and 0 <= learner.progress.newest_labelled <= learner.progress.messages
         and 0 <= learner.combinations.count <= MAX_COMBINATIONS
     )
 
 
 def v_of(learner: Learner, settings: Settings, name: str) -> float | None:
     choices = candidates(settings)
-    return fixed_v(settings).get(name, choices[learner.heads.chosen - 1]) if choices else None
+    return (
+        fixed_v(settings).get(name, choices[learner.strengths[settings.names.index(name)].chosen]) if choices else None
+    )
 
 
 def value_counts(learner: Learner, m: int) -> Floats:
     """The counts behind p(z) of confounder m."""
-    return learner.priors.confounders[m].seen[: learner.dimensions.values[m]]
+    return learner.ties[m].seen[: learner.dimensions.values[m]]
 
 
 def value_terms(learner: Learner, m: int) -> Floats:
-    """What each value of confounder m adds to each class's log-odds, in the head of the chosen v."""
-    terms, dimensions = learner.heads.confounders[m].terms["weight"], learner.dimensions
-    return terms[1 : 1 + dimensions.values[m], learner.heads.chosen, : dimensions.classes]
+    """What each value of confounder m adds to each class's log-odds in p(y|x,z): log π(z|y), up to a constant."""
+    values, classes, own = int(learner.dimensions.values[m]), learner.dimensions.classes, learner.strengths[m]
+    if not learner.adjusts:
+        return np.zeros((values, classes))
+    room = max(values, 2)
+    priors.estimate_tie(learner.ties[m], room, max(classes, 2), strength.pseudocounts(own, own.chosen, room))
+    return np.log(learner.ties[m].conditional[:values, :classes])
 
 
 def latest_cells_by_text(learner: Learner, m: int) -> Floats:
     """p(y,z) from the last few dozen texts, which gives r just after a shift."""
-    return learner.tracker.confounders[m].latest
+    return learner.tracker.confounders[m].cells
 
 
-def is_worth_adjusting(predictability: float) -> bool:
-    return predictability >= track.WORTH_ADJUSTING
+def is_worth_adjusting(learner: Learner, m: int, predictability: float | None) -> bool | None:
+    """Whether adjusting pays: it has clearly beaten the plain model on the labels, or the text shows a shift now.
 
-
-def retune(learner: Learner, settings: Settings, recent_cells: Sequence[Floats]) -> dict[str, Any] | None:
-    """Choose v for the confounders on `auto`, by their mean score, and return the fields of the `retune` event.
-
-    `recent_cells` has each confounder's recent labels. v stays, and there is no event, while none can be scored.
+    The labels judge all confounders together, so one that the text says nothing of does not share the credit.
     """
-    choices, classes, scores = candidates(settings), learner.dimensions.classes, []
-    heads = slice(1, 1 + len(choices))
-    for m, (name, observed) in enumerate(zip(settings.names, recent_cells, strict=True)):
-        if len(choices) > 1 and name not in fixed_v(settings):
-            rates, mistakes = learner.tuner.confounders[m], learner.tuner.mistakes[:classes, heads, :classes]
-            labels, hits = rates.labels[: len(observed), :classes], rates.hits[: len(observed), :classes, heads]
-            if (f1 := tuner.f1_by_bias(labels, hits, mistakes, observed)) is not None:
-                scores.append(tuner.robust_scores(f1, settings.tradeoff))
-    if not scores:
+    if predictability is None:
         return None
-    mean, before = np.mean(scores, axis=0), learner.heads.chosen - 1
-    after = int(mean.argmax()) if mean.max() > mean[before] else before
-    learner.heads.chosen = after + 1
-    by_v = {f"{v:g}": score for v, score in zip(choices, mean.tolist(), strict=True)}
-    return {"v_before": choices[before], "v_after": choices[after], "scores": by_v}
+    tracker, values, classes = learner.tracker, int(learner.dimensions.values[m]), learner.dimensions.classes
+    clear = max(CLEAR_GAIN * math.sqrt(tracker.wins + tracker.losses), LEAST_GAIN * learner.progress.labels)
+    shares_credit = learner.dimensions.confounders == 1 or predictability >= LEAST_PREDICTABILITY
+    is_shifted = track.belief_in_tie(tracker, m, learner.ties[m], max(values, 2), max(classes, 2)) == 1
+    return bool(is_shifted or (shares_credit and tracker.wins - tracker.losses > clear))

@@ -20,7 +20,6 @@ class Dimensions(Record):
     classes: int
     confounders: Unsaved[int]
     values: Annotated[Integers, MAX_CONFOUNDERS]  # Of each confounder.
-    value_columns: int  # Columns of the confounders' heads that calibration takes as inputs.
 
 
 class Sizes(NamedTuple):
@@ -29,23 +28,21 @@ class Sizes(NamedTuple):
     classes: int
     confounders: int
     values: tuple[int, ...]
-    value_columns: int
 
 
-BINARY = Sizes(classes=2, confounders=1, values=(2,) + (0,) * (MAX_CONFOUNDERS - 1), value_columns=1)
+BINARY = Sizes(classes=2, confounders=1, values=(2,) + (0,) * (MAX_CONFOUNDERS - 1))
 
 
 @inlined
 def sizes_of(dimensions: Dimensions) -> Sizes:
     n = dimensions.values
     values = n[0], n[1], n[2], n[3], n[4], n[5], n[6], n[7]  # Numba makes a tuple only of what is spelled out.
-    return Sizes(dimensions.classes, dimensions.confounders, values, dimensions.value_columns)
+    return Sizes(dimensions.classes, dimensions.confounders, values)
 
 
 @inlined
 def _is_binary(dimensions: Dimensions) -> bool:
-    two_by_two = dimensions.classes == 2 and dimensions.confounders == 1 and dimensions.values[0] == 2
-    return two_by_two and dimensions.value_columns == 1
+    return dimensions.classes == 2 and dimensions.confounders == 1 and dimensions.values[0] == 2
 
 
 def sized(function: Callable[Concatenate[Sizes, Others], Result]) -> Callable[Concatenate[Dimensions, Others], Result]:

@@ -1,27 +1,11 @@
-"""From log-odds to probabilities, over any number of outcomes.
-
-Two outcomes need one score, so the first outcome's stays at 0 until there is a third. A lone outcome is learned against
-a second one that has yet to come.
-"""
+"""From log-odds to probabilities, over any number of outcomes."""
 
 import math
 
 from streamadj.compiled import Floats, inlined, kernel
 
-LEAST_CURVATURE = 0.01
-"""A floor under p·(1 − p), so that a confident model still becomes surer of its weights and takes bounded steps."""
 FARTHEST = 50.0
 """Log-odds are cut here, so that no probability is 0."""
-
-
-@inlined
-def first_scored(outcomes: int) -> int:
-    return 1 if outcomes <= 2 else 0
-
-
-@inlined
-def curvature(probability: float) -> float:
-    return max(probability * (1 - probability), LEAST_CURVATURE)
 
 
 @inlined
@@ -30,7 +14,7 @@ def normalise(weights: Floats, outcomes: int) -> None:
     for k in range(outcomes):
         total += weights[k]
     for k in range(outcomes):
-        weights[k] /= total
+        weights[k] *= 1 / total
 
 
 @inlined

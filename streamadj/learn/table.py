@@ -1,8 +1,8 @@
-"""Every head's word weights, side by side in one hashed table, and their AdaGrad steps.
+"""The hashed table that holds every head's word weights and naive Bayes's counts.
 
-A feature's row is made of blocks of one cache line each: eight columns' weights, then their sums of squared gradients.
-The table never grows. When the heads need more columns, rows merge two by two and become twice as wide. While there is
-a lone column, a row is just its two numbers, and seven eighths of the table stay untouched.
+The table has two halves: one for the plain model, and one for all that adjusting adds. So the plain model is the same
+whatever the confounders are. A block is one cache line, with eight columns of each half. The table never grows: when a
+half needs more columns, its rows merge two by two and become twice as wide.
 """
 
 import math
@@ -10,32 +10,53 @@ from typing import Annotated
 
 import numpy as np
 
-from streamadj.compiled import Floats, Record, Unsaved, inlined, kernel, signed, single, unsigned
-from streamadj.features.bag import Bag
-from streamadj.features.lanes import LANES, load, prefetch, spread, sqrt, store
+from streamadj.compiled import Bytes, Floats, Many, Record, Unsaved, inlined, kernel, signed, single, unsigned
+from streamadj.features.bag import ROOM, Bag
+from streamadj.features.lanes import LANES, load, log, prefetch, spread, sqrt, store
 from streamadj.limits import MAX_CANDIDATES, MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
 
-RATE = 1.0
-FIRST_SQUARE = 0.001
+RATE = 0.6
+FIRST_SQUARE = 0.02
 """Where a sum of squared gradients starts."""
-WELL_KNOWN = 0.05
-"""The sum of squared gradients from which a feature counts as fully familiar."""
+RARITY = 0.5
+"""The weight of a feature's inverse document frequency in its value."""
+LARGEST_COUNT = 2.0**23
+"""A row's sums are halved here, since a 32-bit float stops counting at twice this."""
 
+PLAIN, ADJUSTED = range(2)
+SQUARES, TOTAL = range(2)
+"""Each half's first columns: a feature's sum of squared gradients, and its count of labels."""
 BLOCK = 2 * LANES
-LONE_ROW = 2
 BLOCK_BYTES = 4 * BLOCK
-MAX_COLUMNS = (1 + MAX_CANDIDATES) * MAX_CLASSES + MAX_CONFOUNDERS * MAX_VALUES + LANES
+MAX_COLUMNS = MAX_CANDIDATES * MAX_CLASSES + 2 * MAX_CONFOUNDERS * MAX_VALUES + 2 * LANES
+
+PerColumn = Annotated[Floats, "f4", MAX_COLUMNS]
+PerFeature = Annotated[Floats, "f4", ROOM]
 
 
-class Grid(Record):
-    """How the table is divided, and what passes between it and the heads. The weights are an array of their own."""
-
+class Half(Record):
     columns: int  # In use.
-    row_blocks: int  # Blocks in a feature's row.
+    row_blocks: int  # Blocks in a row.
     shift: int  # A feature's row is its hash without this many low bits.
-    scores: Unsaved[Annotated[Floats, "f4", MAX_COLUMNS]]  # By column, of the bag that was scored last.
-    familiarity: Unsaved[float]  # From 0 to 1: how much the first column has learned of that bag's features.
-    errors: Unsaved[Annotated[Floats, "f4", MAX_COLUMNS]]  # By column: the heads write them, and `step` uses them up.
+    is_sum: Annotated[Bytes, MAX_COLUMNS]  # Whether a column holds sums, such as counts, and not weights.
+    offset: Unsaved[int]  # Of its columns within a block.
+    scales: Unsaved[PerColumn]  # What a column of counts is multiplied by in `logs`; 0 for the others.
+    sums: Unsaved[PerColumn]  # Σᵢ xᵢ·wᵢ, for the scored bag.
+    logs: Unsaved[PerColumn]  # Σᵢ xᵢ·log(1 + scale·(totalᵢ − countᵢ)).
+    errors: Unsaved[PerColumn]  # What the heads leave for `step`.
+    counted: Unsaved[PerColumn]  # What `step` adds to the counts.
+    squared: Unsaved[PerColumn]  # The squared errors, in the column that sums them.
+
+
+class Table(Record):
+    """The table's shape, and what passes between it and the heads. The numbers themselves are an array of their own."""
+
+    labels: float  # The weight of the labels that were counted.
+    familiarity: Unsaved[float]  # The share of the scored bag's squared length that is in features learned before.
+    halves: Annotated[Many[Half], 2]
+    values: Unsaved[PerFeature]  # x: the scored bag's values, with rarity.
+    totals: Unsaved[PerFeature]  # Its features' counts of labels.
+    rates: Unsaved[PerFeature]  # Their steps for an error of 1.
 
 
 def allocate(megabytes: float) -> Floats:
@@ -46,16 +67,11 @@ def allocate(megabytes: float) -> Floats:
     return memory[start : start + blocks * BLOCK]
 
 
-def start(grid: Grid, table: Floats, columns: int) -> None:
-    """Lay out an empty table for the columns that two classes and two-valued confounders will need."""
-    grid.columns = columns
-    grid.row_blocks = 1 << ((columns - 1) // LANES).bit_length()
-    grid.shift = 33 - int(len(table) // BLOCK // grid.row_blocks).bit_length()
-
-
-@inlined
-def _width(grid: Grid) -> int:
-    return LONE_ROW if grid.columns == 1 else grid.row_blocks * BLOCK
+def lay_out(half: Half, weights: Floats, is_sum: list[bool]) -> None:
+    """Give a half of an empty table its first columns."""
+    half.columns, half.is_sum[: len(is_sum)] = len(is_sum), is_sum
+    half.row_blocks = 1 << ((len(is_sum) - 1) // LANES).bit_length()
+    half.shift = 33 - (len(weights) // BLOCK // half.row_blocks).bit_length()
 
 
 @inlined
@@ -64,98 +80,117 @@ def _row(bag: Bag, i: int, shift: int, width: int) -> int:
 
 
 @kernel
-def fetch(grid: Grid, table: Floats, bag: Bag) -> None:
-    """Ask for the bag's rows all at once, so that the waits for memory overlap."""
-    shift, width = grid.shift, _width(grid)
+def fetch(half: Half, weights: Floats, bag: Bag) -> None:
+    """Ask for the start of the bag's rows all at once, so that the waits for memory overlap."""
+    shift, width = half.shift, half.row_blocks * BLOCK
     for i in range(bag.count):
-        prefetch(table, _row(bag, i, shift, width))
+        prefetch(weights, _row(bag, i, shift, width))
+
+
+@kernel
+def weigh_features(table: Table, weights: Floats, bag: Bag) -> None:
+    """xᵢ ∝ valueᵢ·(1 + RARITY·log((labels + 1) / (totalᵢ + 1))), at the bag's own length."""
+    shift, width = table.halves[PLAIN].shift, table.halves[PLAIN].row_blocks * BLOCK
+    before = known = after = single(0)
+    for i in range(bag.count):
+        at, square = _row(bag, i, shift, width), bag.values[unsigned(i)] ** 2
+        table.totals[unsigned(i)] = weights[unsigned(at + TOTAL)]
+        before += square
+        known += square if weights[unsigned(at + SQUARES)] > 0 else single(0)
+    rarest = spread(1 + RARITY * math.log(table.labels + 1))
+    for i in range(0, bag.count, LANES):
+        rarity = rarest - spread(RARITY) * log(load(table.totals, i) + spread(1.0))
+        store(table.values, i, load(bag.values, i) * rarity)
+    for i in range(bag.count):
+        after += table.values[unsigned(i)] ** 2
+    scale = spread(math.sqrt(before / after) if after > 0 else 0.0)
+    for i in range(0, bag.count, LANES):
+        store(table.values, i, load(table.values, i) * scale)
+    table.familiarity = known / before if before > 0 else 1.0
+
+
+@kernel
+def score(half: Half, weights: Floats, bag: Bag, values: Floats) -> None:
+    """Set `sums` and `logs` for every column."""
+    shift, width, offset = half.shift, half.row_blocks * BLOCK, half.offset
+    for column in range(0, half.columns, LANES):
+        sums, logs, scales = spread(0.0), spread(0.0), load(half.scales, column)
+        for i in range(bag.count):
+            at, x = _row(bag, i, shift, width) + offset, spread(values[unsigned(i)])
+            row = load(weights, at + 2 * column)
+            sums = sums + x * row
+            logs = logs + x * log((spread(weights[unsigned(at + TOTAL)]) - row) * scales + spread(1.0))
+        store(half.sums, column, sums)
+        store(half.logs, column, logs)
 
 
 @inlined
-def _score_lone(table: Floats, bag: Bag, shift: int) -> float:
-    total = single(0)
+def _place(column: int) -> int:
+    """Of a column within its row."""
+    return column // LANES * BLOCK + column % LANES
+
+
+@kernel
+def _halve_sums(half: Half, weights: Floats, at: int) -> None:
+    for column in range(half.columns):
+        if half.is_sum[column]:
+            weights[at + _place(column)] /= 2
+
+
+@kernel
+def step(table: Table, half: Half, weights: Floats, bag: Bag, squares: int) -> None:
+    """Add the counts, and take an AdaGrad step on each column's error e, with one sum of squares for a feature.
+
+    Gᵢ ← Gᵢ + xᵢ²·Σe²/2;  wᵢ ← wᵢ + RATE·e·xᵢ / √(FIRST_SQUARE + Gᵢ). G is in the column `squares`.
+    """
+    shift, width, offset, square, place = half.shift, half.row_blocks * BLOCK, half.offset, single(0), _place(squares)
+    for column in range(half.columns):
+        square += half.errors[unsigned(column)] ** 2 / single(2)
+    half.squared[squares] = square
     for i in range(bag.count):
-        total += table[unsigned(_row(bag, i, shift, LONE_ROW))] * bag.values[unsigned(i)]
-    return total
-
-
-@inlined
-def _step_lone(table: Floats, bag: Bag, shift: int, error: float) -> None:
-    for i in range(bag.count):
-        at, gradient = _row(bag, i, shift, LONE_ROW), error * bag.values[unsigned(i)]
-        table[unsigned(at + 1)] += gradient * gradient
-        table[unsigned(at)] += single(RATE) * gradient / math.sqrt(single(FIRST_SQUARE) + table[unsigned(at + 1)])
-
-
-@kernel
-def score(grid: Grid, table: Floats, bag: Bag) -> None:
-    """s = Σᵢ wᵢ·xᵢ, for every column, and the familiarity. A lone column, which is a plain model's, has none."""
-    shift, width, known = grid.shift, _width(grid), 0.0
-    if width == LONE_ROW:
-        grid.scores[0], grid.familiarity = _score_lone(table, bag, shift), math.nan
-        return
-    for column in range(0, grid.columns, LANES):
-        total = spread(0.0)
+        at = _row(bag, i, shift, width) + offset
+        if weights[unsigned(at + TOTAL)] > LARGEST_COUNT:
+            _halve_sums(half, weights, at)
+        table.rates[unsigned(i)] = weights[unsigned(at + place)]
+    for i in range(0, bag.count, LANES):
+        x = load(table.values, i)
+        total = load(table.rates, i) + x * x * spread(square) + spread(FIRST_SQUARE)
+        store(table.rates, i, spread(RATE) * x / sqrt(total))
+    for column in range(0, half.columns, LANES):
+        errors, counted, squared = load(half.errors, column), load(half.counted, column), load(half.squared, column)
         for i in range(bag.count):
-            at = _row(bag, i, shift, width) + 2 * column
-            total = total + load(table, at) * spread(bag.values[unsigned(i)])
-            if column == 0:
-                known += min(table[unsigned(at + LANES)], WELL_KNOWN)
-        store(grid.scores, column, total)
-    grid.familiarity = known / (WELL_KNOWN * max(bag.count, 1))
+            at, x = _row(bag, i, shift, width) + offset + 2 * column, spread(table.values[unsigned(i)])
+            store(
+                weights, at, load(weights, at) + (errors * spread(table.rates[unsigned(i)]) + squared * x * x + counted)
+            )
+        store(half.errors, column, spread(0.0))
+        store(half.counted, column, spread(0.0))
+        store(half.squared, column, spread(0.0))
 
 
 @kernel
-def step(grid: Grid, table: Floats, bag: Bag) -> None:
-    """gᵢ = e·xᵢ;  Gᵢ ← Gᵢ + gᵢ²;  wᵢ ← wᵢ + RATE·gᵢ / √(FIRST_SQUARE + Gᵢ), for every column's error e."""
-    shift, width, errors = grid.shift, _width(grid), grid.errors
-    if width == LONE_ROW:
-        _step_lone(table, bag, shift, errors[0])
-        errors[0] = 0.0
-        return
-    for column in range(0, grid.columns, LANES):
-        error = load(errors, column)
-        store(errors, column, spread(0.0))
-        for i in range(bag.count):
-            at = _row(bag, i, shift, width) + 2 * column
-            gradient = error * spread(bag.values[unsigned(i)])
-            squares = load(table, at + LANES) + gradient * gradient
-            store(table, at + LANES, squares)
-            store(table, at, load(table, at) + spread(RATE) * gradient / sqrt(spread(FIRST_SQUARE) + squares))
+def _merge_rows(half: Half, weights: Floats) -> None:
+    """Sums are added. Each weight becomes the mean of two, weighted by how much each has learned."""
+    width = half.row_blocks * BLOCK
+    for kept in range(half.offset, len(weights), 2 * width):
+        other, used = kept + width, False
+        for column in range(half.columns):
+            used |= weights[other + _place(column)] != 0
+        if used:  # Writing zeros would make untouched memory real.
+            squares = weights[kept + SQUARES] + weights[other + SQUARES]
+            share = weights[other + SQUARES] / squares if squares > 0 else single(0.5)
+            for column in range(half.columns):
+                mine, its = weights[kept + _place(column)], weights[other + _place(column)]
+                weights[kept + _place(column)] = mine + (its if half.is_sum[column] else (its - mine) * share)
+                weights[other + _place(column)] = 0
+    half.row_blocks *= 2
+    half.shift += 1
 
 
 @kernel
-def _merge_rows(grid: Grid, table: Floats) -> None:
-    """Each weight becomes the mean of two, weighted by how much each has learned."""
-    half = grid.row_blocks * BLOCK
-    for row in range(0, len(table), 2 * half):
-        for block in range(row, row + half, BLOCK):
-            for kept in range(block, block + LANES):
-                other = kept + half
-                if table[other + LANES] > 0:
-                    squares = table[kept + LANES] + table[other + LANES]
-                    table[kept] += (table[other] - table[kept]) * table[other + LANES] / squares
-                    table[kept + LANES] = squares
-                if table[other] != 0 or table[other + LANES] != 0:  # Writing zeros would make untouched memory real.
-                    table[other] = table[other + LANES] = 0
-    grid.row_blocks *= 2
-    grid.shift += 1
-
-
-@kernel
-def _widen_lone_rows(table: Floats) -> None:
-    for row in range(len(table) // BLOCK - 1, -1, -1):
-        weight, square = table[LONE_ROW * row], table[LONE_ROW * row + 1]
-        if weight != 0 or square != 0:
-            table[LONE_ROW * row] = table[LONE_ROW * row + 1] = 0
-            table[BLOCK * row], table[BLOCK * row + LANES] = weight, square
-
-
-@kernel
-def new_column(grid: Grid, table: Floats) -> int:
-    if grid.columns == 1:
-        _widen_lone_rows(table)
-    if grid.columns == grid.row_blocks * LANES:
-        _merge_rows(grid, table)
-    grid.columns += 1
-    return grid.columns - 1
+def new_column(half: Half, weights: Floats, is_sum: bool) -> int:
+    if half.columns == half.row_blocks * LANES:
+        _merge_rows(half, weights)
+    half.is_sum[half.columns] = is_sum
+    half.columns += 1
+    return half.columns - 1

@@ -1,54 +1,55 @@
-"""Chooses v by mean F1 − deviation / λ over biases from 0.1 to 0.9, without refitting.
+"""Scores each v by mean F1 − deviation / λ over biases from 0.1 to 0.9: Equation 8 of Landeiro and Culotta (2018).
 
-Each candidate's head keeps its recent test-then-train hit rate in every cell. Reweighting the cells gives its F1 under
-any bias.
+Nothing is refitted. Each candidate's head keeps its recent test-then-train hit rate in every cell, and reweighting the
+cells gives its F1 under any bias.
 """
 
 from typing import Annotated
 
 import numpy as np
 
-from streamadj.compiled import Floats, Integers, Many, Record, Unsaved, inlined
+from streamadj.compiled import Floats, Many, Record, kernel
 from streamadj.learn.example import MISSING, Example
-from streamadj.learn.fading import Cells, PerClass
-from streamadj.learn.heads import MAX_HEADS
-from streamadj.learn.sizes import Sizes
-from streamadj.limits import MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
+from streamadj.learn.fading import Cells
+from streamadj.learn.likelihood import Likelihood
+from streamadj.learn.sizes import Dimensions
+from streamadj.limits import MAX_CANDIDATES, MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
 
 CELL_MEMORY = 200.0
 """Each cell remembers this many of its own labels, so a cell that has become rare is still known."""
 FILLED = 5.0
 """Labels in a cell before it counts."""
-FOLLOW_UP = 1000
-"""Labels from after a shift, on which v is re-tuned once more."""
 TILTS = np.linspace(-0.8, 0.8, 9)
 """2b − 1 for the biases b = 0.1, 0.2, ... 0.9."""
 
 
 class HitRates(Record):
     labels: Cells  # Fading counts.
-    hits: Annotated[Floats, MAX_VALUES, MAX_CLASSES, MAX_HEADS]  # Those of them that each head got right.
+    hits: Annotated[Floats, MAX_VALUES, MAX_CLASSES, MAX_CANDIDATES]  # Those of them that each head got right.
 
 
 class Tuner(Record):
-    mistakes: Annotated[Floats, MAX_CLASSES, MAX_HEADS, MAX_CLASSES]  # What each head took each class for.
+    mistakes: Annotated[Floats, MAX_CLASSES, MAX_CANDIDATES, MAX_CLASSES]  # What each head took each class for.
     confounders: Annotated[Many[HitRates], MAX_CONFOUNDERS]
-    judged: Unsaved[PerClass]  # One candidate's scores for the example, of which the highest is its guess.
-    guesses: Unsaved[Annotated[Integers, MAX_HEADS]]  # Each candidate's guess.
 
 
-@inlined
-def note_guesses(tuner: Tuner, sizes: Sizes, example: Example, heads: int) -> None:
-    """Count `tuner.guesses` against the label."""
+@kernel
+def note_guesses(
+    tuner: Tuner, likelihood: Likelihood, shares: Floats, dimensions: Dimensions, example: Example
+) -> None:
+    """Count against the label what each candidate's head guesses without z."""
     y, weight, kept = example.y, example.weight, 1 - 1 / CELL_MEMORY
-    for h in range(1, heads):
-        tuner.mistakes[y, h, tuner.guesses[h]] += weight * (tuner.guesses[h] != y)
-    for m in range(sizes.confounders):
-        rates, z = tuner.confounders[m], example.z[m]
-        if z != MISSING:
-            rates.labels[z, y] = kept * rates.labels[z, y] + weight
-            for h in range(1, heads):
-                rates.hits[z, y, h] = kept * rates.hits[z, y, h] + weight * (tuner.guesses[h] == y)
+    for h in range(likelihood.count):
+        chances, guess = likelihood.label[h].likelihood, 0
+        for k in range(dimensions.classes):
+            guess = k if chances[k] * shares[k] > chances[guess] * shares[guess] else guess
+        tuner.mistakes[y, h, guess] += weight * (guess != y)
+        for m in range(dimensions.confounders):
+            rates, z = tuner.confounders[m], example.z[m]
+            if z != MISSING:
+                rates.hits[z, y, h] = kept * rates.hits[z, y, h] + weight * (guess == y)
+                if h == 0:
+                    rates.labels[z, y] = kept * rates.labels[z, y] + weight
 
 
 def _direction(observed: Floats) -> Floats:

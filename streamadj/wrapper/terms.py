@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from streamadj.compiled import Floats
-from streamadj.learn import kalman
+from streamadj.learn.strength import prior_variance
 from streamadj.wrapper.shares import grown
 
 PROCESS_NOISE = 1e-4
@@ -19,7 +19,7 @@ class Terms:
     """θ[value, class] of one confounder, each with a Gaussian posterior. Row 0, for a missing value, stays 0."""
 
     def __init__(self, v: float) -> None:
-        self.prior = kalman.prior_variance(v)
+        self.prior = prior_variance(v)
         self.codes: dict[Hashable, int] = {}
         self.mean = np.zeros((1, 0))
         self.variance = np.zeros((1, 0))
@@ -32,11 +32,11 @@ class Terms:
         return code
 
     def learn(self, code: int, label: int, proba: Floats, w: float, counts: Floats) -> None:
-        """A Kalman step on each term of the value."""
+        """A Kalman step on each term of the value: 1/σ² += w·p·(1 − p), then θ += σ²·w·(y − p)."""
         error = (np.arange(len(proba)) == label) - proba
         variance = np.minimum(self.variance[code] + PROCESS_NOISE * min(self.prior, 1), self.prior)
         curvature = np.maximum(proba * (1 - proba), LEAST_CURVATURE)
-        change, self.variance[code] = kalman.step(variance, variance, w * error, w * curvature, MAX_STEP)
-        self.mean[code] += change
+        self.variance[code] = 1 / (1 / variance + w * curvature)
+        self.mean[code] += (self.variance[code] * w * error).clip(-MAX_STEP, MAX_STEP)
         # What all values have in common is the classifier's to learn. Left here, the two could drift apart for ever.
         self.mean[1:] -= np.average(self.mean[1:], axis=0, weights=counts[1:])

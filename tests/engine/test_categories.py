@@ -70,9 +70,11 @@ def test_every_limit_at_once_fits_the_smallest_table():
 
 def test_what_was_learned_survives_the_merging_of_rows():
     engine, test = trained(stream(2000), table_mb=8), stream(1000, seed=1)
-    before, blocks = accuracy(engine.score(test), test, plain=True), engine._model.learner.grid.row_blocks
-    engine.process(replaced(stream(40, seed=2), "z:z", np.arange(40).astype(str)))
-    assert engine._model.learner.grid.row_blocks >= 8 * blocks
+    before, halves = accuracy(engine.score(test), test, plain=True), engine._model.learner.table.halves
+    blocks = halves["row_blocks"].copy()
+    engine.process(replaced(stream(40, seed=2), "label", np.arange(40).astype(str)))
+    engine.process(stream(100, seed=3))
+    assert (halves["row_blocks"] >= 8 * blocks).all()
     assert accuracy(engine.score(test), test, plain=True) > before - 0.03 > 0.7
 
 

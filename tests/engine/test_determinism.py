@@ -195,6 +195,6 @@ def test_freeze_keeps_the_moment_and_pickle_the_state():
 
 def test_what_was_read_ahead_in_one_batch_is_not_taken_for_the_next():
     engine, stray, message = trained(stream(500)), {"id": "none", "label": "y0"}, {"text": "y1w1 y1w2"}
-    expected = engine.score([message]).plain_proba
     engine.process([{"text": "y0w1"}, stray])
+    expected = reloaded(engine).score([message]).plain_proba
     assert engine.process([stray, message]).predictions.plain_proba == pytest.approx(expected)

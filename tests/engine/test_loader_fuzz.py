@@ -80,7 +80,7 @@ def test_changed_files(strategy, change):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("clock", 2**62), ("labelled_until", -(2**62)), ("newest_labelled", 2**62), ("lines.change", np.nan)],
+    [("clock", 2**62), ("labelled_until", -(2**62)), ("newest_labelled", 2**62), ("plain.beta", np.nan)],
 )
 def test_what_fuzzing_found(name, value):
     _, facts, arrays = model_file.unpack(sound("track"), "")

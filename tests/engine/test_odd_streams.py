@@ -45,7 +45,8 @@ def test_odd_texts_do_no_harm():
     texts += ["x" * 100_000, "&" * 100_000, "#" * 1000, "lone \ud83d", " ".join(map(str, range(20_000)))]
     engine, test = trained(RECORDS, table_mb=16), stream(500, 0.8, 1)
     before = accuracy(engine.score(test), test)
-    assert_finite(engine, engine.process([{"text": text, "label": "y1", "z": "v0"} for text in texts]))
+    odd = [{"text": text, "label": f"y{k % 2}", "z": f"v{k % 2}"} for k, text in enumerate(texts)]
+    assert_finite(engine, engine.process(odd))
     assert accuracy(engine.score(test), test) > before - 0.03
     assert all(np.isfinite(word.adjusted).all() for word in engine.explain("lone \ud83d \0") + engine.word_weights())
 

@@ -109,7 +109,7 @@ def learn(model: Model, weights: Floats, message: Message, text: Bytes, weight: 
     cursor.attention |= windows.note_label(model.windows, example, model.clock, counts.messages)
     cursor.attention |= ties.note_label(model.learner.dimensions, model.ties, example, counts.learned)
     counts.learned += 1
-    cursor.attention |= counts.learned == model.retune_at
+    cursor.attention |= counts.learned == model.retune_at or model.learner.must_retune
     model.labelled_until = max(model.labelled_until, message.time)
     if counts.learned <= WORDS_FROM_FIRST or counts.learned % WORDS_FROM_EVERY == 0:
         note_words(model.vocabulary, text)

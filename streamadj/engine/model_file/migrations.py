@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamadj.engine.model_file import learner_of_1
 from streamadj.engine.model_file.container import VERSION, Contents
 
 _DERIVED_IN_1 = (
@@ -35,11 +36,12 @@ def _settled_in_buckets(arrays: dict[str, NDArray[Any]]) -> None:
 
 def _from_1(facts: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None:
     """Format 1 also stored what follows from other values, and gave most arrays a first axis of length 1."""
-    for name in _DERIVED_IN_1:
-        arrays.pop(name, None)
     for name, array in arrays.items():
         if array.ndim > 1 and not name.startswith(("confounders.", "log.", "table.", "settled.")):
             arrays[name] = array[0]
+    learner_of_1.convert(facts["settings"], arrays)
+    for name in _DERIVED_IN_1:
+        arrays.pop(name, None)
     for count, copy in (("counts.messages", "progress.messages"), ("counts.learned", "progress.labels")):
         if count in arrays:
             arrays[copy] = arrays[count]

@@ -74,6 +74,7 @@ def restore(arrays: Arrays, model: Model, weights: Floats) -> waiting.Log:
     """Fill a configured model and an empty table. Returns the log, which is yet to be checked and reopened."""
     messages = zeros(Message, len(arrays["log.key"]))
     for name, field in (_model_arrays(model) | _log_arrays(messages)).items():
+        field[field != 0] = 0  # Writing every zero would make untouched memory real.
         if name in arrays:
             if arrays[name].ndim != field.ndim or not np.isfinite(arrays[name]).all():
                 raise ValueError(f"{name} has the wrong shape, or is not finite")

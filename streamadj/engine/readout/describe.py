@@ -69,7 +69,7 @@ def describe_confounder(model: Model, confounder: ConfounderView, classes: Seque
         r_text=tie.r_text,
         v=confounder.v,
         predictability=tie.predictability,
-        worth_adjusting=None if tie.predictability is None else setup.is_worth_adjusting(tie.predictability),
+        worth_adjusting=setup.is_worth_adjusting(model.learner, confounder.m, tie.predictability),
         trust=tie.trust,
         label_shifts=watched.label_detector.alarms,
         text_shifts=watched.text_detector.alarms,

@@ -12,7 +12,7 @@ from streamadj.engine.loop.state import Model
 from streamadj.engine.readout.estimates import collect_estimates
 from streamadj.engine.readout.view import ConfounderView, Names, Tie, iso_time, known
 from streamadj.engine.watch.ties import TRUST_FOR_TEXT_ALARMS
-from streamadj.learn import learner, setup, tuner
+from streamadj.learn import learner, retuning, setup
 from streamadj.learn.fading import mean_of
 from streamadj.settings import Settings
 from streamadj.status import Event
@@ -49,9 +49,10 @@ class Reporter:
         model.cursor.attention = False
         written, events = self.collect(), [*self._shifts()]
         model.asking.hurried |= bool(events) and self._settings.ask > 0
-        if events or 0 < model.retune_at <= model.counts.learned:
-            model.retune_at = model.counts.learned + tuner.FOLLOW_UP if events else 0
-            events += self.retune()
+        if is_due := bool(events) or 0 < model.retune_at <= model.counts.learned:
+            model.retune_at = model.counts.learned + retuning.FOLLOW_UP if events else 0
+        if is_due or model.learner.must_retune:
+            events += self._retune(is_due)
         self.recent.extend(map(dict, events))
         return written + events
 
@@ -130,9 +131,8 @@ class Reporter:
         change = {"r_of": list(r_of), "r_before": known(sign * before), "r_after": known(sign * after)}
         return self._event("shift", confounder=confounder.name, source=source, **change)
 
-    def retune(self) -> list[Event]:
+    def _retune(self, is_due: bool) -> list[Event]:
         recent = [confounder.used(confounder.watched.by_labels) for confounder in self._confounders]
-        if (fields := setup.retune(self._model.learner, self._settings, recent)) is None:
-            return []
-        self._model.counts.retunes += 1
-        return [self._event("retune", **fields)]
+        choices = retuning.retune(self._model.learner, self._settings, recent, is_due)
+        self._model.counts.retunes += len(choices)
+        return [self._event("retune", **fields) for fields in choices]

@@ -8,6 +8,7 @@ import math
 
 from streamadj.compiled import inlined
 from streamadj.learn.example import MISSING, Example
+from streamadj.learn.learner import class_score
 from streamadj.learn.softmax import argmax
 from streamadj.learn.state import Learner
 from streamadj.limits import MAX_CLASSES
@@ -21,16 +22,10 @@ NO_BIN = -1
 
 
 @inlined
-def _class_score(learner: Learner, y: int) -> float:
-    """The scored text's log-likelihood in a class, free of the confounders where the learner adjusts."""
-    return float(learner.likelihood.a[y]) if learner.adjusts else math.log(learner.plain[y] + 1e-12)
-
-
-@inlined
 def _likeliest_group(learner: Learner) -> int:
     if not learner.adjusts:
         return 0
-    return min(argmax(learner.likelihood.confounders[0].b, learner.dimensions.values[0]), GROUPS - 1)
+    return min(argmax(learner.likelihood.confounders[0].head.score, learner.dimensions.values[0]), GROUPS - 1)
 
 
 @inlined
@@ -40,7 +35,7 @@ def bin_of(learner: Learner) -> int:
         return NO_BIN
     best, first, second = 0, -math.inf, -math.inf
     for y in range(learner.dimensions.classes):
-        score = _class_score(learner, y)
+        score = class_score(learner, y)
         best = y if score > first else best
         first, second = max(first, score), max(second, min(first, score))
     lead = (first - second) / LEVEL_WIDTH
@@ -59,4 +54,4 @@ def group_of(learner: Learner, example: Example) -> int:
 @inlined
 def familiarity(learner: Learner) -> float:
     """From 0 to 1: how much of the scored text the learner has met in labelled messages."""
-    return 1.0 if math.isnan(learner.grid.familiarity) else learner.grid.familiarity
+    return 1.0 if math.isnan(learner.table.familiarity) else learner.table.familiarity

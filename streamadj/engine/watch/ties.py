@@ -22,6 +22,7 @@ RECENT_MESSAGES = 200.0
 """Those of which the share with a label is measured."""
 LABELS_BEFORE_TEXT_ALARMS = 200
 TRUST_FOR_TEXT_ALARMS = 0.25
+"""Below it, r_text is not reported either: where the text says little, any bias of the heads moves it far."""
 FORGET_EVERY, FORGET_POWER = 50, 6
 """What the text detector compares with fades as (labels then / labels now)⁶, since learning changes the posteriors."""
 
@@ -115,7 +116,7 @@ def read(ties: Ties, learner: Learner, m: int, out: TieReading) -> None:
     for z in range(values):
         for y in range(classes):
             usual = 0.0 if math.isnan(r.usual[z, y]) else r.usual[z, y]
-            by_labels, by_text = r.first[z, y], r.second[z, y] if judged else math.nan
+            by_labels, by_text = r.first[z, y], r.second[z, y] if out.trust >= TRUST_FOR_TEXT_ALARMS else math.nan
             for moved in (abs(by_labels - usual), abs(by_text - usual)):
                 if moved > most:
                     out.z, out.y, out.r_labels, out.r_text, most = z, y, by_labels, by_text, moved
