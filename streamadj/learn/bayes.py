@@ -13,6 +13,9 @@ from streamadj.learn.fading import PerValue
 from streamadj.learn.table import Half
 from streamadj.limits import MAX_VALUES
 
+LONGEST = 10.0
+"""A text adds at most this many times the mean length to its outcome's mass, so that one book cannot unbalance it."""
+
 
 class Bayes(Record):
     column: Annotated[Integers, MAX_VALUES]  # Of each outcome's counts.
@@ -43,9 +46,15 @@ def read(bayes: Bayes, half: Half, outcomes: int) -> None:
 
 
 @inlined
-def count(bayes: Bayes, half: Half, outcome: int, weight: float, features: int) -> None:
+def mass_of(bayes: Bayes, labels: float, features: int) -> float:
+    """Of a text with so many features."""
+    return min(1.0 * features, LONGEST * (bayes.total + features) / (labels + 1))
+
+
+@inlined
+def count(bayes: Bayes, half: Half, outcome: int, weight: float, mass: float) -> None:
     """Leave a label's counts for the table's step."""
-    bayes.total += weight * features
+    bayes.total += weight * mass
     if outcome != MISSING:
-        bayes.mass[outcome] += weight * features
+        bayes.mass[outcome] += weight * mass
         half.counted[bayes.column[outcome]] = weight

@@ -157,7 +157,7 @@ def is_worth_adjusting(learner: Learner, m: int, predictability: float | None) -
     if predictability is None:
         return None
     tracker, values, classes = learner.tracker, int(learner.dimensions.values[m]), learner.dimensions.classes
-    clear = max(CLEAR_GAIN * math.sqrt(tracker.wins + tracker.losses), LEAST_GAIN * learner.progress.labels)
+    has_paid = track.lead(tracker) > CLEAR_GAIN and tracker.wins - tracker.losses > LEAST_GAIN * learner.progress.labels
     shares_credit = learner.dimensions.confounders == 1 or predictability >= LEAST_PREDICTABILITY
     is_shifted = track.belief_in_tie(tracker, m, learner.ties[m], max(values, 2), max(classes, 2)) == 1
-    return bool(is_shifted or (shares_credit and tracker.wins - tracker.losses > clear))
+    return bool(is_shifted or (shares_credit and has_paid))

@@ -85,12 +85,18 @@ def correct_tie(
 
 
 @inlined
+def lead(tracker: Tracker) -> float:
+    """By how many standard errors the strategy has beaten the plain model on the labels."""
+    return (tracker.wins - tracker.losses) / math.sqrt(tracker.wins + tracker.losses + 1)
+
+
+@inlined
 def conclude(tracker: Tracker, today: Floats, labels: int, stale: float, classes: int) -> None:
-    """Choose p(y), and set `proba`."""
+    """Choose p(y), and set `proba`. Where late labels have shown corrections to lose, the text must show more."""
     following.estimate_shares(tracker.by_text, today, classes)
     belief = 0.0
     if stale and not tracker.holds_shares:
-        allowance = following.shares_allowance(tracker.familiarity, classes, labels)
+        allowance = following.shares_allowance(tracker.familiarity, classes, labels) * max(-lead(tracker), 1.0)
         belief = stale * following.belief(tracker.by_text.gain, allowance)
     for y in range(classes):
         tracker.shares[y] = today[y] + belief * (tracker.by_text.shares[y] - today[y])

@@ -82,14 +82,14 @@ def _learn_value(learner: Learner, m: int, values: int, classes: int, example: E
 
 
 @inlined
-def _learn_adjusted(learner: Learner, sizes: Sizes, classes: int, example: Example, features: int) -> None:
+def _learn_adjusted(learner: Learner, sizes: Sizes, classes: int, example: Example, mass: float) -> None:
     half, tracker, surprise = learner.table.halves[ADJUSTED], learner.tracker, 0.0
     _learn_classes(learner, sizes, classes, example)
     for y in range(classes):
         learner.given_z[y] = tracker.adjusted[y] * learner.shares.labelled[y]
     normalise(learner.given_z, classes)
     for m in range(sizes.confounders):
-        bayes.count(learner.likelihood.confounders[m].bayes, half, example.z[m], example.weight, features)
+        bayes.count(learner.likelihood.confounders[m].bayes, half, example.z[m], example.weight, mass)
         if example.z[m] != MISSING:
             surprise = max(surprise, _learn_value(learner, m, max(sizes.values[m], 2), classes, example))
     track.judge(tracker, learner.head.proba[example.y], learner.given_z[example.y], surprise)
@@ -99,17 +99,17 @@ def _learn_adjusted(learner: Learner, sizes: Sizes, classes: int, example: Examp
 
 
 @sized
-def _learn_heads(sizes: Sizes, learner: Learner, example: Example, features: int) -> None:
+def _learn_heads(sizes: Sizes, learner: Learner, example: Example, mass: float) -> None:
     """Update all but the table, and leave the errors and counts for its step."""
     classes, half, head, weight = max(sizes.classes, 2), learner.table.halves[PLAIN], learner.head, example.weight
     for y in range(classes):
         head.proba[y] = head.likelihood[y] * learner.shares.labelled[y]
     normalise(head.proba, classes)
     heads.learn(head, half, classes, PLAIN_INPUTS, example.y, weight)
-    bayes.count(learner.bayes, half, example.y, weight, features)
+    bayes.count(learner.bayes, half, example.y, weight, mass)
     half.counted[TOTAL] = weight
     if learner.adjusts:
-        _learn_adjusted(learner, sizes, classes, example, features)
+        _learn_adjusted(learner, sizes, classes, example, mass)
     strategies.learn(learner.strategy, learner, sizes, example)
     fading.add(learner.tracker.familiarity.of_labels, learner.table.familiarity, 1.0, following.GAIN_MEMORY)
     priors.count_class(learner.shares, classes, example.y, weight)
@@ -132,7 +132,7 @@ def learn(learner: Learner, weights: Floats, bag: Bag, example: Example) -> None
         example.weight *= selection.weigh_label(
             learner.selection, own.halves[ADJUSTED], learner.plain, classes, example
         )
-    _learn_heads(learner.dimensions, learner, example, bag.count)
+    _learn_heads(learner.dimensions, learner, example, bayes.mass_of(learner.bayes, own.labels, bag.count))
     for half in range(2 if learner.adjusts else 1):
         table.step(own, own.halves[half], weights, bag, SQUARES)
     own.labels += example.weight
