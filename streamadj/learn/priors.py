@@ -42,7 +42,7 @@ class Tie(Record):
     counts: Annotated[Floats, len(MEMORIES), MAX_VALUES, MAX_CLASSES]
     credence: Credence
     seen: PerValue  # The counts behind p(z), which fade by the setting `pz_memory`.
-    exceptions: float  # The long memory's sum of 1 − π(y|z): the labels that z did not give away.
+    exceptions: float  # The long memory's sum of 2·(1 − π(y|z))²: about the labels that z did not give away.
     of_class: Unsaved[Annotated[Floats, len(MEMORIES), MAX_CLASSES]]  # The counts' sums over z.
     margins: Unsaved[Annotated[Floats, len(MEMORIES), MAX_VALUES]]  # Each memory's p(z).
     pz: Unsaved[PerValue]
@@ -137,7 +137,8 @@ def judge_tie(tie: Tie, shares: ClassShares, classes: int, z: int, y: int, pseud
     given_z, before = 0.0, float(tie.credence.of[SHORT])
     for other in range(classes):
         given_z += shares.labelled[other] * tie.conditional[z, other]
-    tie.exceptions += 1 - shares.labelled[y] * tie.conditional[z, y] / given_z - tie.exceptions / MEMORIES[LONG]
+    missed = 1 - shares.labelled[y] * tie.conditional[z, y] / given_z
+    tie.exceptions += 2 * missed * missed - tie.exceptions / MEMORIES[LONG]
     for memory in range(len(MEMORIES)):
         tie.credence.chances[memory] = _share_by(tie, memory, z, y, pseudocounts)
     _judge_memories(tie.credence)

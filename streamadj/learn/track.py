@@ -22,8 +22,8 @@ from streamadj.limits import MAX_CONFOUNDERS
 
 HANDICAP = math.exp(0.025)
 """How many times likelier the adjusted model must find each label to keep its weight. Within that, it is luck."""
-LEAST_WEIGHT = 3e-4
-"""Of either model, so that it can come back."""
+LEAST_ADJUSTED, LEAST_PLAIN = 3e-4, 1e-9
+"""The least weights, from which each can come back. A plain model that has failed takes longer, as bursts flatter it."""
 
 HOLD_GAIN = 2.5
 """The step in a class's offset that would close a gap of 1 between p(y) and the mean prediction, roughly."""
@@ -136,4 +136,4 @@ def judge(tracker: Tracker, plain_chance: float, adjusted_chance: float, surpris
     """
     for_adjusted = tracker.earned * adjusted_chance
     earned = for_adjusted / (for_adjusted + (1 - tracker.earned) * plain_chance * HANDICAP)
-    tracker.earned = min(max(earned + (1 - earned) * surprise, LEAST_WEIGHT), 1 - LEAST_WEIGHT)
+    tracker.earned = min(max(earned + (1 - earned) * surprise, LEAST_ADJUSTED), 1 - LEAST_PLAIN)
