@@ -291,6 +291,31 @@ tests:
             exp_annotations:
               summary: Accuracy on new messages looks ten points lower than the labels so far show.
 
+  - name: each warning that lasts says what to do
+    interval: 1m
+    input_series:
+      - {series: 'streamadj_warning{job="streamadj", instance="a", kind="inseparable"}', values: 1x31}
+      - {series: 'streamadj_warning{job="streamadj", instance="a", kind="sorted_by_label"}', values: 1x31}
+      - {series: 'streamadj_warning{job="streamadj", instance="a", kind="stale_labels"}', values: 1x31}
+      - {series: 'streamadj_warning{job="streamadj", instance="a", kind="losing_to_plain"}', values: 1x31}
+      - {series: 'streamadj_warning{job="streamadj-calm", instance="a", kind="inseparable"}', values: 0x20 1x11}
+    alert_rule_test:
+      - alertname: StreamadjWarning
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streamadj, kind: inseparable}
+            exp_annotations:
+              summary: A confounder has (almost) never disagreed with the label, so the text cannot show a shift. Use --ask.
+          - exp_labels: {severity: warning, job: streamadj, kind: sorted_by_label}
+            exp_annotations:
+              summary: The order of the messages gives the label away, so the scores are no guide. Send them in time order.
+          - exp_labels: {severity: warning, job: streamadj, kind: stale_labels}
+            exp_annotations:
+              summary: The vocabulary has moved since the newest label. Label recent messages, which --ask draws.
+          - exp_labels: {severity: warning, job: streamadj, kind: losing_to_plain}
+            exp_annotations:
+              summary: The adjusted model is losing to the plain one. Check with streamadj screen that adjusting pays.
+
   - name: trust is lost in a confounder that matters
     interval: 1m
     input_series:

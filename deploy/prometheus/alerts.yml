@@ -123,6 +123,22 @@ groups:
         annotations:
           summary: "{{ $labels.confounder }} has one value or none, so nothing is adjusted for. Check the field's name."
 
+      - alert: StreamadjWarning
+        expr: max by (job, kind) (streamadj_warning) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ if eq $labels.kind "inseparable" -}}
+            A confounder has (almost) never disagreed with the label, so the text cannot show a shift. Use --ask.
+            {{- else if eq $labels.kind "sorted_by_label" -}}
+            The order of the messages gives the label away, so the scores are no guide. Send them in time order.
+            {{- else if eq $labels.kind "stale_labels" -}}
+            The vocabulary has moved since the newest label. Label recent messages, which --ask draws.
+            {{- else -}}
+            The adjusted model is losing to the plain one. Check with streamadj screen that adjusting pays.
+            {{- end }}
+
       - alert: StreamadjErrorDrift
         expr: delta(max by (job) (streamadj_error_drifts_total)[30m:1m]) > 0
         labels: {severity: info}

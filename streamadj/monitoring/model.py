@@ -7,6 +7,7 @@ from prometheus_client import Metric
 
 from streamadj.monitoring.confounders import confounder_metrics
 from streamadj.monitoring.families import Samples, by, counter, gauge
+from streamadj.monitoring.shares import share_metrics, warning_metric
 from streamadj.status import Selection, Status
 
 DIAGNOSES = get_args(get_type_hints(Selection)["diagnosis"])
@@ -16,6 +17,8 @@ def model_metrics(status: Status) -> Iterator[Metric]:
     yield from _stream(status)
     yield from _quality(status)
     yield from confounder_metrics(status.confounders)
+    yield from share_metrics(status.shares)
+    yield warning_metric(status.warnings)
     if status.selection is not None:
         yield from _selection(status.selection)
 
@@ -47,6 +50,7 @@ def _stream(status: Status) -> Iterator[Metric]:
     yield gauge("waiting_bytes", "The memory taken by what waits.", waiting.bytes)
     yield gauge("stream_time_seconds", "The stream's clock, since the epoch.", now.timestamp() if now else None)
     yield gauge("label_age_seconds", "The stream time since the newest message that was learned from.", age)
+    yield gauge("label_age_messages", "The messages since that one.", status.label_age and status.label_age.messages)
 
 
 def _quality(status: Status) -> Iterator[Metric]:
@@ -59,8 +63,11 @@ def _quality(status: Status) -> Iterator[Metric]:
         ]
 
     recent = _models(status.recent_accuracy, status.recent_plain_accuracy)
+    low, high = status.estimated_accuracy_interval or (None, None)
     yield gauge("recent_accuracy", "Accuracy on recent labelled messages.", recent)
-    yield gauge("estimated_accuracy", "Accuracy on recent messages, without their labels.", status.estimated_accuracy)
+    yield gauge("estimated_accuracy", "Accuracy on recent messages, labelled or not.", status.estimated_accuracy)
+    yield gauge("estimated_accuracy_low", "The lower end of its 95% interval.", low)
+    yield gauge("estimated_accuracy_high", "The upper end of its 95% interval.", high)
     yield gauge("accuracy", "Accuracy on all labelled messages.", score("accuracy"))
     yield gauge("f1", "F1 on all labelled messages, the mean over classes.", score("f1"))
     yield gauge("log_loss", "The mean log loss on all labelled messages.", score("log_loss"))

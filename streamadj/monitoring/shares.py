@@ -8,15 +8,13 @@ from prometheus_client import Metric
 from streamadj.monitoring.families import by, gauge
 from streamadj.status import Basis, Caution, Shares
 
-MOST_CLASSES = 24
-"""Only the commonest get series."""
 BASES = get_args(Basis)
 KINDS = get_args(get_type_hints(Caution)["kind"])
 
 
 def share_metrics(shares: Shares | None) -> Iterator[Metric]:
-    known = shares.classes.items() if shares else ()
-    classes = dict(sorted(known, key=lambda named: -(named[1].share or 0))[:MOST_CLASSES])
+    """Every class has its series, since an alert on a rare one must see it rise."""
+    classes = shares.classes if shares else {}
     for name, field, meaning in (
         ("share", "share", "The class's share of the recent messages."),
         ("share_low", "low", "The lower end of its 95% interval."),

@@ -3,7 +3,20 @@
 from datetime import UTC, datetime
 
 from streamadj.monitoring import DaemonStats
-from streamadj.status import Cell, Comparison, Confounder, Counts, Scores, Selection, Status, Waiting
+from streamadj.status import (
+    Age,
+    Caution,
+    Cell,
+    Comparison,
+    Confounder,
+    Counts,
+    Scores,
+    Selection,
+    Share,
+    Shares,
+    Status,
+    Waiting,
+)
 
 GOVERNING = Confounder(
     name="governing",
@@ -62,6 +75,10 @@ STATUS = Status(
         depends_on_label=False,
     ),
     recent_events=[],
+    estimated_accuracy_interval=(0.71, 0.87),
+    label_age=Age(messages=250, seconds=86_400),
+    shares=Shares(1000, 15, "audit", {"Blue": Share(0.35, 0.27, 0.44), "Red": Share(0.65, 0.56, 0.73)}),
+    warnings=[Caution("stale_labels", "Label some recent messages.")],
 )
 DAEMON = DaemonStats(
     role="learner",

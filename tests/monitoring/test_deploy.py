@@ -7,6 +7,7 @@ from itertools import combinations
 
 import kubernetes_validate
 import pytest
+import yaml
 
 from streamadj.cli import main
 from streamadj.kafka.config import Config
@@ -44,6 +45,32 @@ def test_alerts_and_dashboard_use_only_metrics_that_exist():
     used = set(re.findall(r"streamadj_\w+", " ".join([*ALERTS.values(), *QUERIES.values()])))
     assert len(used) > 30
     assert used <= every_series()
+
+
+@pytest.mark.parametrize(
+    ("panel", "labels"),
+    [
+        (("Recent accuracy", "{{model}}"), '{model="adjusted"}'),
+        (("r between label and confounder", "{{confounder}} from labels"), '{confounder="z"}'),
+    ],
+)
+def test_the_dashboard_stops_drawing_measured_figures_when_labels_stop(tool, tmp_path, panel, labels):
+    """Labels come for two hours, and messages go on."""
+    series = {
+        'streamadj_recent_accuracy{job="j", instance="a", model="adjusted"}': "0.8x400",
+        'streamadj_r{job="j", instance="a", confounder="z", source="labels"}': "0.8x400",
+        'streamadj_learned_total{job="j", instance="a"}': "0+1x120 120x280",
+        'streamadj_messages_total{job="j", instance="a"}': "0+9x400",
+    }
+    drawn = {"170m": [{"labels": labels, "value": 0.8}], "190m": []}
+    query = QUERIES[panel].replace("$job", "j")
+    test = {
+        "interval": "1m",
+        "input_series": [{"series": name, "values": values} for name, values in series.items()],
+        "promql_expr_test": [{"expr": query, "eval_time": at, "exp_samples": some} for at, some in drawn.items()],
+    }
+    (tmp_path / "test.yml").write_text(yaml.safe_dump({"tests": [test]}))
+    passes(tool("promtool"), "test", "rules", tmp_path / "test.yml")
 
 
 def test_the_docs_list_exactly_the_metrics_and_alerts():

@@ -161,6 +161,15 @@ def test_the_dashboard_tells_health_and_counts_each_message_once(run):
     assert 0 < throughput["messages"] < 1.5 * throughput["predictions written"]
 
 
+def test_the_dashboard_shows_shares_within_their_intervals(run):
+    *_, end = run
+    shares = panel(end, "Class shares")
+    classes = [name for name in shares if ", " not in name]
+    assert sum(shares[name] for name in classes) == pytest.approx(1)
+    assert all(shares[f"{name}, low"] < shares[name] < shares[f"{name}, high"] for name in classes)
+    assert (panel(end, "Shares rest on"), panel(end, "Warnings")) == ({"text": 1}, {"none": 0})
+
+
 def test_promtool_passes_what_each_process_serves(run, tool):
     for port in run[0].daemons:
         with urlopen(f"http://127.0.0.1:{port}/metrics") as response:

@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from streamadj.errors import StreamadjError
 from streamadj.limits import MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
 from streamadj.monitoring import DaemonStats, Monitor
-from streamadj.status import Cell
+from streamadj.status import Cell, Share
 from tests.monitoring.samples import DAEMON, GOVERNING, STATUS
 
 
@@ -81,6 +81,16 @@ def test_each_figure_reaches_its_series(monitor):
         ("recent_accuracy", "adjusted"): 0.81,
         ("recent_accuracy", "plain"): 0.64,
         ("estimated_accuracy",): 0.79,
+        ("estimated_accuracy_low",): 0.71,
+        ("estimated_accuracy_high",): 0.87,
+        ("label_age_messages",): 250,
+        ("share", "Blue"): 0.35,
+        ("share_low", "Red"): 0.56,
+        ("share_high", "Blue"): 0.44,
+        ("share_basis", "audit"): 1,
+        ("share_basis", "text"): 0,
+        ("warning", "stale_labels"): 1,
+        ("warning", "inseparable"): 0,
         ("accuracy", "learned", "adjusted"): 0.85,
         ("accuracy", "held_out", "plain"): 0.73,
         ("f1", "learned", "plain"): 0.82,
@@ -135,10 +145,12 @@ def test_series_stay_few_at_the_limits(monitor):
     shares = {value: j / sum(range(MAX_VALUES)) for j, value in enumerate(values)}
     confounders = [replace(GOVERNING, name=f"c{k}", shares=shares, cells=cells) for k in range(MAX_CONFOUNDERS)]
     reasons = {f"kind {i}": 1 for i in range(1000)}
-    monitor.publish(replace(STATUS, confounders=confounders), replace(DAEMON, dead_letters=reasons))
+    classes = replace(STATUS.shares, classes={f"y{i}": Share(i / 2016, 0, 1) for i in range(MAX_CLASSES)})
+    monitor.publish(replace(STATUS, confounders=confounders, shares=classes), replace(DAEMON, dead_letters=reasons))
     series = scrape(monitor)
-    assert len(series) < 900  # As docs/metrics.md promises.
+    assert len(series) < 1200  # As docs/metrics.md promises.
     assert ("pz", "c0", values[-1]) in series
+    assert ("share", "y0") in series
     assert ("cell_labels_total", f"y{MAX_CLASSES - 1}", "c7", values[-1]) in series
     assert sum(value for (name, *_), value in series.items() if name == "dead_letters_total") == 1000
 
