@@ -8,6 +8,7 @@ import math
 
 from streamadj.compiled import Floats, inlined, viewing
 from streamadj.learn import following, likelihood, priors
+from streamadj.learn.heads import Head
 from streamadj.learn.scoring import fetch, observe, predict, score
 from streamadj.learn.sizes import Sizes
 from streamadj.learn.state import Learner
@@ -54,10 +55,10 @@ def trust(learner: Learner, m: int) -> float:
 
 
 @inlined
-def class_score(learner: Learner, y: int) -> float:
-    """The scored text's log-likelihood in a class, up to a constant, and free of the confounders where it adjusts."""
+def class_head(learner: Learner) -> Head:
+    """The head that gives a text's likelihood in each class, free of the confounders where the learner adjusts."""
     own = learner.likelihood
-    return float(own.label[own.chosen].score[y] if learner.adjusts else learner.head.score[y])
+    return own.label[own.chosen] if learner.adjusts else learner.head
 
 
 @viewing

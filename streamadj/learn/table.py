@@ -46,6 +46,7 @@ class Half(Record):
     errors: Unsaved[PerColumn]  # What the heads leave for `step`.
     counted: Unsaved[PerColumn]  # What `step` adds to the counts.
     squared: Unsaved[PerColumn]  # The squared errors, in the column that sums them.
+    reach: Unsaved[float]  # Of the last label's step.
 
 
 class Table(Record):
@@ -166,6 +167,15 @@ def step(table: Table, half: Half, weights: Floats, bag: Bag, squares: int) -> N
         store(half.errors, column, spread(0.0))
         store(half.counted, column, spread(0.0))
         store(half.squared, column, spread(0.0))
+
+
+@kernel
+def reach(table: Table, bag: Bag) -> float:
+    """How far the last step moved the mean text's score, for an error of 1: Σᵢ rateᵢ·xᵢ·(the share of labels with i)."""
+    total = single(0)
+    for i in range(bag.count):
+        total += table.rates[unsigned(i)] * table.values[unsigned(i)] * table.totals[unsigned(i)]
+    return total / (table.labels + 1)
 
 
 @kernel

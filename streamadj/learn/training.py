@@ -135,6 +135,7 @@ def learn(learner: Learner, weights: Floats, bag: Bag, example: Example) -> None
     _learn_heads(learner.dimensions, learner, example, bayes.mass_of(learner.bayes, own.labels, bag.count))
     for half in range(2 if learner.adjusts else 1):
         table.step(own, own.halves[half], weights, bag, SQUARES)
+        own.halves[half].reach = table.reach(own, bag)
     own.labels += example.weight
     progress.labels += 1
     progress.newest_labelled = max(progress.newest_labelled, example.serial)

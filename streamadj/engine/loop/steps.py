@@ -7,7 +7,7 @@ from streamadj.compiled import Bytes, Floats, inlined, kernel
 from streamadj.engine.loop import gauging
 from streamadj.engine.loop.message import NONE, Message, admit, index_of
 from streamadj.engine.loop.state import Model
-from streamadj.engine.watch import asking, recent, signs, tallies, ties, windows
+from streamadj.engine.watch import asking, lean, recent, signs, tallies, ties, windows
 from streamadj.features import bag, bags
 from streamadj.features.vocabulary import note_words
 from streamadj.learn import learner
@@ -102,8 +102,10 @@ def learn(model: Model, weights: Floats, message: Message, text: Bytes, weight: 
     if _admit_categories(model, weights, message):
         score_bag(model, weights)
     _write_example(model, message, weight)
-    recent.note_text(model.recent.learning, model.learner)
+    recent.note_text(model.recent.learning, model.learner, model.recent.lean)
     learner.learn(model.learner, weights, model.reading.bag, example)
+    if len(text) and model.reading.bag.count:  # Counts of labels do not tell the mean of numeric features.
+        lean.note_step(model.recent.lean, model.learner, example, model.reading.bag.count)
     recent.note_label(model.recent, model.learner, message, example, model.asking.rate)
     signs.note_label(model.signs, example, counts.messages)
     cursor.attention |= windows.note_label(model.windows, example, model.clock, counts.messages)

@@ -41,12 +41,12 @@ class Intervals(NamedTuple):
 
 @np.errstate(all="ignore")
 def from_text(sums: NDArray[Any]) -> Estimate:
-    """The mixture's estimate. Of its move m from the usual shares, m² / (m² + variance) is kept."""
+    """The mixture's estimate. Of its move m from the usual shares, m² / (m² + variance / 2) is kept."""
     largest = sums["text_variance"].max(axis=1, keepdims=True)
     # A class that was first learned later is as uncertain as the least certain one.
     variance = np.where(largest > 0, np.where(sums["text_variance"] > 0, sums["text_variance"], largest), np.nan)
     found, move = sums["text_share"], sums["text_share"] - sums["usual_share"]
-    kept = _total(move**2) / _total(move**2 + variance)
+    kept = _total(move**2) / _total(move**2 + variance / 2)
     reach = TWO_SIDED * np.sqrt(variance)
     return Estimate(sums["usual_share"] + kept * move, variance, found - reach, found + reach)
 

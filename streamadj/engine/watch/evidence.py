@@ -1,4 +1,4 @@
-"""All that the estimates of shares read from the learner: a message's text, reduced to one of a few bins.
+"""What the estimates of shares read from the learner: a message's text, reduced to one of a few bins.
 
 The bins only need to sort the messages. What they mean is counted on labelled messages, in `mixture`, so the estimates
 do not rely on the learner's calibration.
@@ -7,9 +7,8 @@ do not rely on the learner's calibration.
 import math
 
 from streamadj.compiled import inlined
+from streamadj.engine.watch.lean import Lean, steady_score
 from streamadj.learn.example import MISSING, Example
-from streamadj.learn.learner import class_score
-from streamadj.learn.softmax import argmax
 from streamadj.learn.state import Learner
 from streamadj.limits import MAX_CLASSES
 
@@ -25,17 +24,20 @@ NO_BIN = -1
 def _likeliest_group(learner: Learner) -> int:
     if not learner.adjusts:
         return 0
-    return min(argmax(learner.likelihood.confounders[0].head.score, learner.dimensions.values[0]), GROUPS - 1)
+    head, best = learner.likelihood.confounders[0].head, 0
+    for z in range(learner.dimensions.values[0]):
+        best = z if head.score[z] - head.bias[z] > head.score[best] - head.bias[best] else best
+    return min(best, GROUPS - 1)
 
 
 @inlined
-def bin_of(learner: Learner) -> int:
+def bin_of(learner: Learner, lean: Lean) -> int:
     """The scored text's likeliest group, its likeliest class, and that class's lead, as one number."""
     if learner.dimensions.classes < 2:
         return NO_BIN
     best, first, second = 0, -math.inf, -math.inf
     for y in range(learner.dimensions.classes):
-        score = class_score(learner, y)
+        score = steady_score(lean, learner, y)
         best = y if score > first else best
         first, second = max(first, score), max(second, min(first, score))
     lead = (first - second) / LEVEL_WIDTH

@@ -21,14 +21,14 @@ FADE_EVERY, FADE_POWER, MEMORY = 256, 3, 30_000.0
 """The n-th label counts as n³, since a young learner's scores change fast, and at most about MEMORY labels count."""
 FEW_LABELS = 20.0
 """With fewer, nothing is estimated."""
-SMOOTHING = 15.0
+SMOOTHING = 8.0
 """Labels' worth with which a cell is taken to write like its class and its group do."""
 PULL = 0.01
 """Each step of EM goes this far toward the labels' own mixture, which settles what the text cannot."""
 STEPS = 100
 FAMILIARITY_MEMORY = 500.0
 
-MISFIT, AGEING, NOVELTY = 0.5, 0.003, 4.0
+MISFIT, AGEING, NOVELTY = 0.25, 0.005, 4.0
 """Drift is allowed for as the noise of 1 / D messages, where D = MISFIT · (the bins' excess χ² per message and degree
 of freedom) + AGEING · log(1 + the labels' age in messages / their number) + NOVELTY · (the loss of familiarity)²."""
 

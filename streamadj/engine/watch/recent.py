@@ -5,6 +5,7 @@ from typing import Annotated
 from streamadj.compiled import Integers, Many, Record, Unsaved, inlined, kernel
 from streamadj.engine.loop.message import NONE, Message
 from streamadj.engine.watch import evidence, mixture, sums
+from streamadj.engine.watch.lean import Lean
 from streamadj.engine.watch.mixture import Fit, Reference, Sample
 from streamadj.engine.watch.sums import ClassSums, Seen, Table, Totals
 from streamadj.learn.example import Example
@@ -49,6 +50,7 @@ class Recent(Record):
     answers: Unsaved[Annotated[Many[Seen], RECENT]]  # The last messages whose label came, for `streamadj.shares`.
     answered: Unsaved[int]  # How many have been written there.
     gap: Gap
+    lean: Lean
     reference: Reference
     fit: Fit  # Of the last window, from which the next one's starts.
     sample: Unsaved[Sample]
@@ -71,15 +73,15 @@ def _label(seen: Seen, message: Message, ask_rate: float) -> None:
 
 
 @inlined
-def note_text(seen: Seen, learner: Learner) -> None:
-    seen.bin, seen.familiarity = evidence.bin_of(learner), evidence.familiarity(learner)
+def note_text(seen: Seen, learner: Learner, lean: Lean) -> None:
+    seen.bin, seen.familiarity = evidence.bin_of(learner, lean), evidence.familiarity(learner)
 
 
 @inlined
 def note_message(own: Recent, learner: Learner, message: Message) -> None:
     seen = own.messages[message.serial % RECENT]
     _describe(seen, message)
-    note_text(seen, learner)
+    note_text(seen, learner, own.lean)
 
 
 @inlined
