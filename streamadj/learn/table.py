@@ -171,7 +171,7 @@ def step(table: Table, half: Half, weights: Floats, bag: Bag, squares: int) -> N
 
 @kernel
 def reach(table: Table, bag: Bag) -> float:
-    """How far the last step moved the mean text's score, for an error of 1: Σᵢ rateᵢ·xᵢ·(the share of labels with i)."""
+    """How far the last step moved the mean text's score, for an error of 1: Σᵢ rateᵢ·xᵢ·totalᵢ / labels."""
     total = single(0)
     for i in range(bag.count):
         total += table.rates[unsigned(i)] * table.values[unsigned(i)] * table.totals[unsigned(i)]

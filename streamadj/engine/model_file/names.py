@@ -121,6 +121,7 @@ MODEL = {
     "recent.reference.familiarity.total": "recent.reference.familiarity.total",
     "recent.reference.familiarity.weight": "recent.reference.familiarity.weight",
     "recent.reference.labels": "recent.reference.labels",
+    "recent.reference.faded_at": "recent.reference.faded_at",
     "recent.fit.cells": "recent.fit.cells",
     "waiting.due": "waiting.due",
     "waiting.behind": "waiting.behind",

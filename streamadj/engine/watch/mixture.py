@@ -18,7 +18,9 @@ from streamadj.learn.fading import Mean, PerClass
 from streamadj.limits import MAX_CLASSES
 
 FADE_EVERY, FADE_POWER, MEMORY = 256, 3, 30_000.0
-"""The n-th label counts as n³, since a young learner's scores change fast, and at most about MEMORY labels count."""
+"""The n-th label counts as n³, since a young learner's scores change fast. Labels also fade over MEMORY messages."""
+ENOUGH_LABELS = 1000.0
+"""Where few messages are labelled, age leaves this many."""
 FEW_LABELS = 20.0
 """With fewer, nothing is estimated."""
 SMOOTHING = 8.0
@@ -44,6 +46,7 @@ class Reference(Record):
     serial: Mean  # Of the labelled messages, weighted as they are in `counts`.
     familiarity: Mean  # Of the last few hundred.
     labels: int
+    faded_at: int  # The serial of the label at which they last faded.
 
 
 class Sample(Record):
@@ -74,8 +77,10 @@ class Fit(Record):
 
 
 @kernel
-def _fade(own: Reference, classes: int) -> None:
-    kept = min((1 - FADE_EVERY / (own.labels + FADE_EVERY)) ** FADE_POWER, 1 - FADE_EVERY / MEMORY)
+def _fade(own: Reference, classes: int, serial: int) -> None:
+    by_age = max(math.exp(-max(serial - own.faded_at, FADE_EVERY) / MEMORY), ENOUGH_LABELS / (own.serial.weight + 1))
+    kept = min((1 - FADE_EVERY / (own.labels + FADE_EVERY)) ** FADE_POWER, by_age)
+    own.faded_at = max(own.faded_at, serial)
     own.serial.total *= kept
     own.serial.weight *= kept
     for y in range(classes):
@@ -94,7 +99,7 @@ def add_label(own: Reference, classes: int, example: Example, group: int, text: 
     fading.add(own.familiarity, text.familiarity, 1.0, FAMILIARITY_MEMORY)
     own.labels += 1
     if own.labels % FADE_EVERY == 0:
-        _fade(own, classes)
+        _fade(own, classes, example.serial)
 
 
 @inlined
