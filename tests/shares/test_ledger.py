@@ -50,8 +50,7 @@ def test_bursts_by_one_author_widen_the_interval():
 
 def test_where_label_and_confounder_never_disagreed_the_text_claims_nothing():
     rows = against_truth([start(tie=1), day(1, 2000, [0.8, 0.2], tie=0)])
-    assert coverage(rows) == 1
-    assert width(rows) > 0.5
+    assert (set(rows.low), set(rows.high)) == ({0}, {1})
 
 
 def test_text_that_was_far_off_in_audited_periods_gets_wider_intervals_in_all():

@@ -19,11 +19,18 @@ def is_inseparable(model: Model, m: int) -> bool:
 
 
 @kernel
-def _read(model: Model, steps: int, fit: Fit, out: Reading) -> None:
-    dimensions, messages, blind = model.learner.dimensions, model.counts.messages, False
-    for m in range(dimensions.confounders):
+def is_blind(model: Model) -> bool:
+    """Whether the tie of some confounder could shift without showing in the text."""
+    blind = False
+    for m in range(model.learner.dimensions.confounders):
         blind |= is_inseparable(model, m)
-    recent.read_shares(model.recent, model.classes.code[: dimensions.classes], steps, fit, out)
+    return blind
+
+
+@kernel
+def _read(model: Model, steps: int, fit: Fit, out: Reading) -> None:
+    dimensions, messages, blind = model.learner.dimensions, model.counts.messages, is_blind(model)
+    recent.read_shares(model.recent, model.classes.code[: dimensions.classes], blind, steps, fit, out)
     recent.read_accuracy(model.recent, messages, blind, out)
     out.label_age = messages - model.learner.progress.newest_labelled if model.counts.learned else -1
     out.label_age_microseconds = -1 if model.labelled_until == NO_TIME else max(model.clock - model.labelled_until, 0)

@@ -6,6 +6,7 @@ import numpy as np
 
 from streamadj.compiled import Integers, Many, boxed, entry
 from streamadj.engine.engine import Engine
+from streamadj.engine.loop import gauging
 from streamadj.engine.loop.message import EARLY, GONE
 from streamadj.engine.loop.state import Model
 from streamadj.engine.watch import mixture, recent, sums
@@ -28,7 +29,7 @@ def _estimate(state: Many[Model], sample: Many[Sample], fit: Many[Fit], table: T
     model = state[0]
     classes, reference = model.learner.dimensions.classes, model.recent.reference
     if mixture.estimate(reference, classes, sample[0], mixture.STEPS, fit[0]):
-        recent.write_text_estimate(reference, fit[0], model.classes.code[:classes], table, row)
+        recent.write_text_estimate(reference, fit[0], gauging.is_blind(model), model.classes.code[:classes], table, row)
 
 
 class Tap:

@@ -113,16 +113,19 @@ def note_label(own: Recent, learner: Learner, message: Message, example: Example
 
 
 @kernel
-def write_text_estimate(reference: Reference, fit: Fit, class_codes: Integers, table: Table, row: int) -> None:
+def write_text_estimate(
+    reference: Reference, fit: Fit, blind: bool, class_codes: Integers, table: Table, row: int
+) -> None:
+    """`blind` says that a shift would not show in the text, which then rules out no share."""
     table.totals[row].reference = reference.serial.weight
     for y in range(len(class_codes)):
         of_class = table.sums[row, class_codes[y]]
-        of_class.text_share, of_class.text_variance = fit.share[y], fit.variance[y]
+        of_class.text_share, of_class.text_variance = fit.share[y], 1.0 if blind else fit.variance[y]
         of_class.usual_share = fit.usual[y]
 
 
 @kernel
-def read_shares(own: Recent, class_codes: Integers, steps: int, fit: Fit, out: Reading) -> None:
+def read_shares(own: Recent, class_codes: Integers, blind: bool, steps: int, fit: Fit, out: Reading) -> None:
     """Fill an empty reading with the sums of the recent messages, and their estimate from text."""
     columns = 0
     for code in class_codes:
@@ -141,14 +144,14 @@ def read_shares(own: Recent, class_codes: Integers, steps: int, fit: Fit, out: R
             mixture.add_message(sample, seen)
             unlabelled += seen.label == NONE
     if unlabelled and mixture.estimate(own.reference, classes, sample, steps, fit):
-        write_text_estimate(own.reference, fit, class_codes, table, row)
+        write_text_estimate(own.reference, fit, blind, class_codes, table, row)
 
 
 @kernel
 def read_accuracy(own: Recent, messages: int, blind: bool, out: Reading) -> None:
     """Fill an empty reading with the sums of right and wrong predictions, and the mean confidence plus the gap.
 
-    `blind` says that a shift would not show in the text. Then that estimate needs labels among the recent messages.
+    Where the text is `blind` to a shift, that estimate needs labels among the recent messages.
     """
     table, row, outcome, confidence, labels = Table(out.totals, out.sums, 2), OF_HITS, own.outcome, 0.0, 0
     for place in range(RECENT):

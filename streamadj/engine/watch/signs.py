@@ -52,4 +52,6 @@ def is_inseparable(cells: Floats, value_codes: Integers, class_codes: Integers) 
         explained += most
     unexpected = total - largest_class
     enough = unexpected >= LEAST_UNEXPECTED and total >= LABELS_PER_VALUE * len(value_codes)
-    return enough and total - explained < min(FEW_EXCEPTIONS, FEW_EXCEPTIONS_SHARE * unexpected)
+    exceptions = total - explained
+    at_most = exceptions + 2 * exceptions**0.5  # A short stream may have few by luck.
+    return enough and exceptions < FEW_EXCEPTIONS and at_most < FEW_EXCEPTIONS_SHARE * unexpected
