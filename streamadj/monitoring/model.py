@@ -36,6 +36,7 @@ def _stream(status: Status) -> Iterator[Metric]:
     unlearned = counts.unlearned_corrections
     corrections = {"learned": counts.corrections - unlearned, "text_gone": unlearned}
     age = (now - labelled).total_seconds() if now and labelled else None
+    behind = status.label_age.messages if status.label_age else None
     yield counter("messages", "Messages scored.", counts.messages)
     yield counter("learned", "Labels learned.", counts.learned)
     yield counter("duplicates", "Messages whose id was still waiting.", counts.duplicates)
@@ -50,7 +51,7 @@ def _stream(status: Status) -> Iterator[Metric]:
     yield gauge("waiting_bytes", "The memory taken by what waits.", waiting.bytes)
     yield gauge("stream_time_seconds", "The stream's clock, since the epoch.", now.timestamp() if now else None)
     yield gauge("label_age_seconds", "The stream time since the newest message that was learned from.", age)
-    yield gauge("label_age_messages", "The messages since that one.", status.label_age and status.label_age.messages)
+    yield gauge("label_age_messages", "The messages since that one.", behind)
 
 
 def _quality(status: Status) -> Iterator[Metric]:
