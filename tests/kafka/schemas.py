@@ -2,7 +2,7 @@
 
 import json
 
-from confluent_kafka.schema_registry import SchemaRegistryClient, header_schema_id_serializer
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, header_schema_id_serializer
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
@@ -65,8 +65,13 @@ class Encoders:
         kind = speech_class()
         return ProtobufSerializer(kind, self._client, _BY_TOPIC)(kind(**speech), _context("protobuf"))
 
+    def protobuf_from_source(self):
+        """The text "a", under a schema that was registered as Java's encoder does it."""
+        source = Schema('syntax = "proto3"; message Speech { string text = 1; }', "PROTOBUF")
+        return b"\0" + self._client.register_schema("source-value", source).to_bytes(4) + b"\0\x0a\x01a"
+
     def json(self, speech):
-        schema = json.dumps({"type": "object", "title": "Speech"})
+        schema = json.dumps({"$schema": "http://json-schema.org/draft-07/schema#", "type": "object", "title": "Speech"})
         return JSONSerializer(schema, self._client, conf=_BY_TOPIC)(speech, _context("json"))
 
 

@@ -1,5 +1,6 @@
 """From Kafka's records to the engine's columns, without a broker."""
 
+import os
 import sys
 from contextlib import closing
 from datetime import UTC, datetime
@@ -25,6 +26,12 @@ ID = "123e4567-e89b-12d3-a456-426614174000"
 def registry():
     with Registry() as running:
         yield running
+
+
+@pytest.fixture
+def url(registry):
+    """That of a real registry, if STREAMADJ_REGISTRY has one. The tests write schemas to it."""
+    return os.environ.get("STREAMADJ_REGISTRY") or registry.url
 
 
 def read(values, keys=None, headers=None, running_ids=False, **given):
@@ -54,33 +61,41 @@ def test_the_timestamp_reads_the_same_under_any_time_format():
     assert row["time"] == datetime.fromtimestamp(0, UTC)
 
 
-def test_every_format_gives_the_same_record(registry):
-    encode, speech = Encoders(registry.url), {"id": ID, "time": TIME, "text": "Ports", "party": "Harbour"}
-    headed, header = encode.avro_with_header(speech)
+def test_every_format_gives_the_same_record(url):
+    encode, speech = Encoders(url), {"id": ID, "time": TIME, "text": "Ports", "party": "Harbour"}
     as_json = encode.json(speech | {"time": TIME.isoformat()})
-    values = [encode.avro(speech), encode.protobuf(speech), as_json, as_json[5:], headed]
-    rows = read(values, headers=[None] * 4 + [header], schema_registry=registry.url, columns={"label": "party"})
-    assert [(row["id"], row["time"], row["text"], row["label"]) for row in rows] == [(ID, TIME, "Ports", "Harbour")] * 5
+    values = [encode.avro(speech), encode.protobuf(speech), as_json, as_json[5:]]
+    rows = read(values, schema_registry=url, columns={"label": "party"})
+    assert [(row["id"], row["time"], row["text"], row["label"]) for row in rows] == [(ID, TIME, "Ports", "Harbour")] * 4
 
 
-def test_a_protobuf_label_is_no_empty_message_and_keys_have_schemas_too(registry):
-    encode, columns = Encoders(registry.url), {"label": "party", "id": "kafka:key"}
-    (row,) = read(
-        [encode.protobuf({"party": "Upland"})],
-        [encode.avro_key(7)],
-        None,
-        schema_registry=registry.url,
-        columns=columns,
-    )
+def test_a_header_may_name_the_schema(registry):
+    value, headers = Encoders(registry.url).avro_with_header({"id": ID, "time": TIME, "text": "Ports"})
+    (row,) = read([value], headers=[headers], schema_registry=registry.url)
+    assert (row["id"], row["time"], row["text"]) == (ID, TIME, "Ports")
+
+
+def test_a_protobuf_label_is_no_empty_message_and_keys_have_schemas_too(url):
+    encode, columns = Encoders(url), {"label": "party", "id": "kafka:key"}
+    (row,) = read([encode.protobuf({"party": "Upland"})], [encode.avro_key(7)], schema_registry=url, columns=columns)
     assert (row["id"], row["text"], row["label"]) == ("7", None, "Upland")
 
 
-def test_a_record_is_refused_only_for_its_own_faults(registry, monkeypatch):
-    good = Encoders(registry.url).avro({"id": ID, "time": TIME, "text": "a"})
-    rows = read([good, good[:9], b"\0", b"\0\0\0\0\x63abc", b"{", None], schema_registry=registry.url)
+def test_a_record_is_refused_for_its_own_faults(url):
+    good = Encoders(url).avro({"id": ID, "time": TIME, "text": "a"})
+    rows = read([good, good[:9], b"\0", b"\0\x7f\0\0\0abc", b"{", None], schema_registry=url)
     kinds = [None, "invalid for its schema", "invalid for its schema", "unknown schema", "invalid JSON", "tombstone"]
     assert [row["kind"] for row in rows] == kinds
     assert "set schema_registry" in read([good])[0][REFUSAL]
+
+
+def test_a_registry_that_does_not_compile_protobuf_is_named(url):
+    (row,) = read([Encoders(url).protobuf_from_source()], schema_registry=url)
+    assert row[REFUSAL].startswith("unknown schema: the registry gives Protobuf only as source")
+
+
+def test_no_record_is_refused_for_the_registrys_faults(registry, monkeypatch):
+    good = Encoders(registry.url).avro({"id": ID, "time": TIME, "text": "a"})
     for registry.status in (0, 404, 429, 500, 503):
         with pytest.raises(RegistryDown):
             read([good], schema_registry=registry.url)

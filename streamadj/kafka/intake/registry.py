@@ -83,8 +83,10 @@ class Registry:
         """Add a file after those that it imports. One that the registry does not list is one of the standard ones."""
         if schema is None:
             serialized = descriptor_pool.Default().FindFileByName(name).serialized_pb
+        elif ";" in (text := schema.schema_str or ""):  # Base64 has none.
+            raise Undecodable("unknown schema: the registry gives Protobuf only as source, not with format=serialized")
         else:
-            serialized = base64.b64decode(schema.schema_str or "")
+            serialized = base64.b64decode(text)
         file = descriptor_pb2.FileDescriptorProto.FromString(serialized)
         file.name = name
         listed = {each.name: each for each in (schema and schema.references) or ()}
