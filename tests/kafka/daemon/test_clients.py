@@ -1,6 +1,8 @@
 """What both client libraries must do alike: the interface, errors, properties, and giving up duties."""
 
 import logging
+import os
+import re
 from contextlib import closing
 
 import pytest
@@ -78,15 +80,16 @@ def test_a_learner_with_a_standby_hands_over_without_a_snapshot(deploy, caplog):
     assert "recovering" not in caplog.text
 
 
-def test_an_error_that_is_not_retriable_ends_the_daemon(deploy):
+def test_an_error_that_is_not_retriable_ends_the_daemon(broker, deploy):
     deployment = deploy()
-    only_of_now = {"message.timestamp.before.max.ms": "0", "message.timestamp.after.max.ms": "0"}
-    deployment.create({deployment.config.topic("predictions"): {"num_partitions": 1, "configs": only_of_now}})
-    deployment.send(speeches(3000)[:600])
+    deployment.send([{"text": "It is damaged on the broker's disk."}])
+    (segment,) = (broker.folder / "data" / f"{deployment.config.messages}-0").glob("*.log")
+    with segment.open("r+b") as file:
+        file.seek(-3, os.SEEK_END)
+        file.write(b"?")
     result = deployment.cli("consume")
     assert (result.exit_code, result.output.count("recovering:")) == (1, 4)
-    assert "giving up after 5 attempts" in result.output
-    assert "timestamp" in result.output.splitlines()[-1].lower()
+    assert re.search("giving up after 5 attempts.*crc", result.output, re.IGNORECASE)
 
 
 def test_a_group_that_another_program_uses_is_left_alone(deploy):
@@ -102,7 +105,7 @@ def test_properties_reach_the_library(deploy):
     topic = deployment.config.messages
     deployment.create({topic: {"num_partitions": 1, "configs": {"max.message.bytes": "200"}}})
     file = deployment.folder / "long.csv"
-    file.write_text(f"text\n{'word ' * 1000}\n")
+    file.write_text(f"label,text\na,{'word ' * 1000}\n")
 
     def feed(*properties):
         return deployment.cli("feed", file, "--topic", topic, *(f"--property={each}" for each in properties)).output
