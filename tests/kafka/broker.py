@@ -1,5 +1,6 @@
 """A real Apache Kafka broker on loopback, from the jars that Maven fetches into the user's cache folder."""
 
+import fcntl
 import hashlib
 import itertools
 import os
@@ -41,16 +42,22 @@ def jars():
         raise NoBroker("a Kafka broker needs Java 17 or later, and there is no java on PATH")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamadj"
     folder = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
-    if not folder.is_dir():
-        if not shutil.which("mvn"):
-            raise NoBroker("Kafka's jars are fetched with Maven, and there is no mvn on PATH")
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            shutil.copy(POM, scratch)
-            goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=libs"]
-            subprocess.run(["mvn", "--batch-mode", "--quiet", *goal], cwd=scratch, check=True)
-            Path(scratch, "libs").rename(folder)
+    with POM.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Another worker of pytest-xdist may be fetching them.
+        if not folder.is_dir():
+            _fetch_jars(folder)
     return folder
+
+
+def _fetch_jars(folder):
+    if not shutil.which("mvn"):
+        raise NoBroker("Kafka's jars are fetched with Maven, and there is no mvn on PATH")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        shutil.copy(POM, scratch)
+        goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=libs"]
+        subprocess.run(["mvn", "--batch-mode", "--quiet", *goal], cwd=scratch, check=True)
+        Path(scratch, "libs").rename(folder)
 
 
 def free_port():
