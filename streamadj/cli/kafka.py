@@ -1,6 +1,7 @@
 """The commands that talk to Kafka."""
 
 import functools
+import gc
 import json
 import logging
 import math
@@ -75,6 +76,7 @@ def consume(load: Command, columns: Columns, settings: dict[str, Any]) -> None:
     typed = click.get_current_context().params
     settings.pop("confounders", None)
     config = load(columns={k: v for k, v in asdict(columns).items() if typed[k] not in (None, ())}, model=settings)
+    gc.set_threshold(200_000)  # More objects than a batch has. They form no cycles, so searching them is wasted.
     from streamadj.kafka.daemon import Daemon
 
     Daemon(config).run()

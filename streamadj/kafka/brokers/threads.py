@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from streamadj.kafka.brokers.errors import BrokerError
@@ -22,6 +22,11 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, daemon=True).start()
     return future
+
+
+def worker() -> ThreadPoolExecutor:
+    """One thread for work that recurs and ends in time. With a new one each time, malloc would keep memory for each."""
+    return ThreadPoolExecutor(1)
 
 
 def within(seconds: float, work: Callable[[], T]) -> T:

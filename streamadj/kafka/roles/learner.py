@@ -16,7 +16,7 @@ from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.cluster import Cluster
 from streamadj.kafka.brokers.commit import Transaction
 from streamadj.kafka.brokers.log import Log
-from streamadj.kafka.brokers.threads import in_background
+from streamadj.kafka.brokers.threads import in_background, worker
 from streamadj.kafka.config import Config
 from streamadj.kafka.intake import redrive as redriving
 from streamadj.kafka.intake.dead_letters import DeadLetter
@@ -62,6 +62,7 @@ class Learner:
         self.counts: Counter[str] = Counter()
         """Of records that were redriven or that `Step` has noted. All three are of the last turn."""
         with ExitStack() as clients:
+            self._worker = clients.enter_context(worker())
             self._control = clients.enter_context(closing(Log(cluster, config.topic("control"))))
             if not self._control.beginning() <= self._head.control <= self._control.end():  # The topic was made anew.
                 self._head = replace(self._head, control=self._control.beginning())
@@ -164,9 +165,10 @@ class Learner:
 
     def _append(self, entry: Entry, transaction: Transaction) -> Output:
         entry = replace(entry, learn=not self._head.paused, hold=self._head.hold, watermark=self.inputs.watermark())
+        encoded = self._worker.submit(lambda: list(encode(entry)))  # Compressing and the kernel both release the GIL.
         output = self._replica.apply(entry)
         assert output is not None
-        transaction.add("state", encode(entry))
+        transaction.add("state", encoded.result())
         asks.write(entry, output, transaction)
         self.events += [event | {"position": entry.position} for event in output.events]
         return output

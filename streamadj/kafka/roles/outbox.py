@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamadj.kafka.brokers.commit import Committer, Transaction
-from streamadj.kafka.brokers.threads import in_background
+from streamadj.kafka.brokers.threads import worker
 from streamadj.kafka.roles.learner import Learner
 from streamadj.kafka.roles.tally import Tally
 from streamadj.kafka.state.replica import Replica
@@ -35,16 +35,17 @@ class Outbox:
     def __init__(self, committer: Committer, replica: Replica, tally: Tally) -> None:
         self._committer, self._replica, self._tally = committer, replica, tally
         self._sent: _Sent | None = None
+        self._worker = worker()
         self.last_used = time.monotonic()
 
     def close(self) -> None:
-        self.wait()
+        self._worker.shutdown()
         self._committer.close()
 
     def send(self, transaction: Transaction, arrivals: NDArray[np.int64], learner: Learner | None) -> None:
         """``arrivals`` are the timestamps of the messages whose predictions it holds."""
         self.finish()
-        ends = in_background(lambda: self._commit(transaction, arrivals))
+        ends = self._worker.submit(self._commit, transaction, arrivals)
         if learner:
             kinds = [letter.kind for letter in learner.dead_letters]
             self._sent = _Sent(ends, len(arrivals), kinds, learner.counts, learner.events)

@@ -18,7 +18,7 @@ from streamadj.kafka.config import PREDICTION_FIELDS
 from streamadj.kafka.state.cursors import SHARDS, cursors_record
 from streamadj.kafka.state.journal import Entry
 
-BACKLOG_BYTES = 32 << 20
+BACKLOG_BYTES = 16 << 20
 MAX_PREDICTION_BYTES = 900_000
 
 
@@ -56,7 +56,8 @@ class Scorer:
         headers: list[Headers | None] = []
         if output:
             made = output.predictions
-            ids, values, arrivals = made.ids, made.json({"position": entry.position}), arrivals[made.rows]
+            ids = pa.concat_arrays([made.ids])  # A copy, as a view would keep the whole entry with its texts.
+            values, arrivals = made.json({"position": entry.position}), arrivals[made.rows]
             headers = [entry.headers[row] for row in made.rows.tolist()] if entry.headers else []
         scored = _Scored(entry.position, ids, values, arrivals, headers)
         if self._cursors and entry.position > min(self._cursors):

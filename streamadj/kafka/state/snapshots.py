@@ -6,14 +6,13 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 
 from streamadj.engine import Engine
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.cluster import Cluster
 from streamadj.kafka.brokers.interface import Record
 from streamadj.kafka.brokers.log import Log
-from streamadj.kafka.brokers.threads import in_background
+from streamadj.kafka.brokers.threads import worker
 from streamadj.kafka.state.journal import CHUNK_BYTES, Chunk, Decoder, Snapshot, encode
 
 CHUNKS_PER_COMMIT = 8
@@ -24,7 +23,8 @@ class Upload:
     """A snapshot on its way. It is encoded on a thread and sent a little at a time, so that scoring goes on."""
 
     def __init__(self, engine: Engine, position: int, records: int, start: int) -> None:
-        self._next = in_background(partial(self._begin, engine.freeze(), position, time.time(), records, start))
+        self._worker = worker()
+        self._next = self._worker.submit(self._begin, engine.freeze(), position, time.time(), records, start)
 
     def take(self) -> tuple[list[Record], Snapshot | None]:
         """The records for the next transaction, and the snapshot if they are its last."""
@@ -33,7 +33,7 @@ class Upload:
         records = self._next.result()
         if self._encoded == self._snapshot.chunks:
             return records, self._snapshot
-        self._next = in_background(self._encode)  # All chunks at once would be one more copy of the model.
+        self._next = self._worker.submit(self._encode)  # All chunks at once would be one more copy of the model.
         return records, None
 
     def _begin(self, frozen: Callable[[], bytes], position: int, now: float, records: int, start: int) -> list[Record]:

@@ -25,7 +25,7 @@ CONSUMER = {
     "fetch.wait.max.ms": 100,
     "fetch.error.backoff.ms": 100,
     "fetch.queue.backoff.ms": 5,  # By default a full queue stops fetching for a second.
-    "queued.max.messages.kbytes": 16 << 10,
+    "queued.max.messages.kbytes": 6 << 10,
 }
 PRODUCER = {
     "enable.idempotence": True,

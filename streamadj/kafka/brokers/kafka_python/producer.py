@@ -42,6 +42,8 @@ class PythonProducer:
         # kafka-python cannot write a header that has no value.
         rows = [[(name, data or b"") for name, data in row or ()] for row in headers or ()] or [[]] * len(records)
         with translated():
+            if partition is None and len(self._producer.partitions_for(topic)) == 1:
+                partition = 0  # Hashing a key in Python is a fifth of the cost of sending it.
             self._sent.setdefault(topic, []).extend(
                 send(topic, value, key, row, partition) for (key, value), row in zip(records, rows, strict=True)
             )
