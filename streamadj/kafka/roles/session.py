@@ -121,6 +121,8 @@ class Session:
         if transaction.records or time.monotonic() - outbox.last_used > self._cluster.timeout:
             transaction.offsets[self._group.control] = replica.head.control
             outbox.send(transaction, arrivals, self._learner)
+            if not self._tally.live:  # It must not become ready with a first model that is not stored yet.
+                outbox.finish()
         else:
             outbox.finish()
         self._publish()

@@ -3,15 +3,16 @@
 import logging
 import os
 import re
+import signal
 from contextlib import closing
 
 import pytest
-from kafka import KafkaConsumer
+from confluent_kafka import Consumer
 
 from streamadj.kafka.brokers.cluster import connected
 from streamadj.kafka.brokers.confluent import consumer as confluent
-from streamadj.kafka.brokers.errors import OutOfRange
-from streamadj.kafka.brokers.interface import Partition
+from streamadj.kafka.brokers.errors import BrokerError, OutOfRange
+from streamadj.kafka.brokers.interface import LATEST, Partition
 from tests.kafka.harness import CLIENTS, by_id, predictions_of, speeches, until
 
 pytestmark = pytest.mark.kafka
@@ -48,6 +49,20 @@ def test_a_paused_partition_loses_and_repeats_nothing(deploy, monkeypatch):
         consumer.seek(first, 10_000)
         with pytest.raises(OutOfRange):
             until(lambda: polled(first), 10)
+
+
+def test_a_leader_that_is_silent_gives_an_error_and_no_offset(broker, deploy, monkeypatch):
+    deployment = deploy(session_timeout=1)
+    partition = Partition(deployment.config.messages, 0)
+    with connected(deployment.config) as cluster:
+        assert cluster.ends([partition]) == {partition: 0}
+        monkeypatch.setattr(cluster.admin, "partitions", lambda _: {})  # Of several brokers, another would answer this.
+        broker.process.send_signal(signal.SIGSTOP)
+        try:
+            with pytest.raises(BrokerError):
+                cluster.admin.offsets([partition], LATEST, settled=True)
+        finally:
+            broker.process.send_signal(signal.SIGCONT)
 
 
 def test_a_deployment_changes_its_client_with_a_restart_and_keys_keep_their_partitions(deploy, client):
@@ -94,9 +109,10 @@ def test_an_error_that_is_not_retriable_ends_the_daemon(broker, deploy):
 
 def test_a_group_that_another_program_uses_is_left_alone(deploy):
     deployment = deploy()
-    other = {"bootstrap_servers": deployment.address, "group_id": deployment.name, "client_id": "billing"}
-    with KafkaConsumer(deployment.config.messages, **other) as consumer:
-        until(lambda: consumer.poll(200) or consumer.assignment())
+    other = {"bootstrap.servers": deployment.address, "group.id": deployment.name, "client.id": "billing"}
+    with closing(Consumer(other)) as consumer:
+        consumer.subscribe([deployment.config.messages])
+        until(lambda: consumer.poll(0) or consumer.assignment())
         assert "another program's consumer, 'billing', is in the group" in deployment.cli("consume").output
 
 

@@ -111,7 +111,7 @@ def test_a_journal_of_any_earlier_version_opens_whole(deploy, file):
     assert stored["model"].items() <= deployment.settle()["model"].items()
 
     waiting = [{"id": speech["id"], "party": speech["party"]} for speech in speeches(300)[-20:]]
-    deployment.send([*waiting, {"id": "new", "text": "Ports, ferries, trams and dockyards."}])
+    deployment.send([*waiting, {"id": "new", "text": "Ports, shipping, fisheries, trade, trams and ferries."}])
     assert deployment.settle()["model"]["learned"] == stored["model"]["learned"] + 20
     predictions = deployment.read("predictions")
     ids = [record["id"] for record in stored["input"] if "text" in record]

@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from confluent_kafka import ConsumerGroupState, IsolationLevel, TopicCollection, TopicPartition
+from confluent_kafka import OFFSET_INVALID, ConsumerGroupState, IsolationLevel, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
 from streamadj.kafka.brokers.confluent.calls import translated
-from streamadj.kafka.brokers.errors import GROUP_NOT_FOUND, TOPIC_EXISTS, UNKNOWN_TOPIC
+from streamadj.kafka.brokers.errors import GROUP_NOT_FOUND, TOPIC_EXISTS, UNKNOWN_TOPIC, BrokerError
 from streamadj.kafka.brokers.interface import EARLIEST, LATEST, GroupState, Partition
 
 
@@ -37,7 +37,11 @@ class ConfluentAdmin:
             isolation_level=IsolationLevel.READ_COMMITTED if settled else IsolationLevel.READ_UNCOMMITTED,
             request_timeout=self._timeout,
         )
-        return {each: self._answer(asked[TopicPartition(*each)]).offset for each in partitions}
+        found = {each: self._answer(asked[TopicPartition(*each)]).offset for each in partitions}
+        for each, offset in found.items():
+            if offset == OFFSET_INVALID:  # librdkafka reports no error for a request that failed as a whole.
+                raise BrokerError(f"the leader of partition {each.partition} of {each.topic} does not answer")
+        return found
 
     def create(self, topic: str, settings: Mapping[str, str], replication: int | None) -> None:
         new = NewTopic(topic, 1, replication or -1, config=dict(settings))
