@@ -61,6 +61,12 @@ def test_text_that_was_far_off_in_audited_periods_gets_wider_intervals_in_all():
     assert last_width(True) > 3 * last_width(False)
 
 
+def test_the_audits_of_neighbouring_periods_correct_the_text():
+    days = [day(n, 1000, [0.8, 0.2], audited=0.03 * (n != 3), misleading=True) for n in range(1, 6)]
+    beside, alone = against_truth([start(), *days]), against_truth([start(), days[2]])
+    assert error(beside[beside.basis == "text"]) < error(alone) / 2
+
+
 def test_groups_have_shares_of_their_own():
     north, south = (day(1, 1500, shares, seed=seed) for seed, shares in enumerate([[0.2, 0.8], [0.7, 0.3]]))
     spelled = [replaced(north, "z:area", ["North", " north "] * 750), replaced(south, "z:area", ["South"] * 1500)]
@@ -80,6 +86,7 @@ def test_a_late_label_counts_in_its_messages_period():
 def test_a_class_that_comes_late_has_rows_from_the_start():
     rows = against_truth([start(), day(1, 400, [0.5, 0.5], audited=0.2), day(2, 400, [0.2, 0.2, 0.6], audited=0.2)])
     assert rows["class"].tolist() == ["y0", "y1", "y2"] * 2
+    assert (rows.share.iloc[2], rows.low.iloc[2]) == (0, 0)
     assert coverage(rows) == 1
 
 

@@ -12,8 +12,8 @@ from streamadj.compiled import Floats
 from streamadj.status import Basis
 
 BASES: tuple[Basis, ...] = ("labels", "audit", "text")
-TWO_SIDED, NEAR, FAR = 1.96, 1.695, 2.576
-"""Normal quantiles that leave 2.5%, 4.5% and 0.5% in a tail."""
+TWO_SIDED, NEAR, FAR = 1.96, 1.812, 2.576
+"""Normal quantiles that leave 2.5%, 3.5% and 0.5% in a tail. The last two spare 1%, as a guide has met some audits."""
 ENOUGH_AUDITS = 10
 MOST_UNANSWERED = 0.2
 """Of the asks. With more, those that were answered may not be a random sample."""
@@ -78,6 +78,7 @@ def from_audits(totals: NDArray[Any], sums: NDArray[Any], guide: Floats) -> Esti
     guided = np.isfinite(guide) & (audits <= MOST_OF_REFERENCE * totals["reference"][:, None])
     low = np.where(guided, np.clip(guide, bound(-FAR), bound(-NEAR)), bound(-TWO_SIDED))
     high = np.where(guided, np.clip(guide, bound(NEAR), bound(FAR)), bound(TWO_SIDED))
+    low, high = np.where(y == 0, 0, low), np.where(y == 1, 1, high)  # A class that no audit met may be absent.
     variance = ((bound(TWO_SIDED) - bound(-TWO_SIDED)) / (2 * TWO_SIDED)) ** 2
     return Estimate(np.where(np.isnan(count), np.nan, share), variance, low, high)
 
@@ -97,7 +98,8 @@ def estimate(totals: NDArray[Any], sums: NDArray[Any]) -> Intervals:
     bounded = ~(high - low < unlabelled).any(axis=1, keepdims=True) & (unlabelled < 0.5)
 
     # What the labels leave open is divided among the classes, so that the shares add up to 1.
-    open_share = np.maximum(_pooled(text, audit) - least, 1e-12)
+    open_share = np.maximum(_pooled(text, audit) - least, 0)
+    open_share += _total(open_share) == 0
     share = np.where(unlabelled > 0, least + unlabelled * open_share / _total(open_share), least)
     low = np.fmin(np.where(bounded, least, np.fmin(np.fmax(low, least), least + unlabelled)), share)
     high = np.fmax(np.where(bounded, least + unlabelled, np.fmax(np.fmin(high, least + unlabelled), least)), share)
