@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,9 @@ from streamadj.shares.arguments import NO_CLASS, with_groups
 from streamadj.shares.ledger import Ledger
 from streamadj.shares.periods import Periods
 from streamadj.shares.table import tabulate
+
+SLICE = 10_000
+"""Rows of a frame that are Python objects at one time."""
 
 
 def estimate_shares(
@@ -66,7 +69,7 @@ def estimate_shares(
     engine = _engine(model, options | ({"confounders": _names(confounders)} if confounders else {}))
     columns = with_groups(Columns(confounders=engine.settings.confounders, **named), groups)
     needed = {"text", "time", *named, *(f"z:{name}" for name in (*groups, *_names(confounders)))}
-    batch, places = _in_time_order(listed("frame", frame), columns, needed)
+    batch, places = _in_time_order(frame, columns, needed)
     ledger = Ledger(engine, periods, groups)
     for row, reason in ledger.process(batch):
         raise StreamadjError(f"row {places[row]}: {reason}")
@@ -92,14 +95,26 @@ def _engine(model: Engine | str | os.PathLike[str] | None, settings: dict[str, A
     return engine
 
 
-def _in_time_order(rows: list[Any], columns: Columns, needed: set[str]) -> tuple[pa.RecordBatch, Any]:
+def _slices(frame: Any) -> Iterator[list[Any]]:
+    rows: Any = frame if hasattr(frame, "columns") else listed("frame", frame)
+    for first in range(0, len(rows), SLICE):
+        yield listed("frame", (rows.iloc if pandas_of(rows) else rows)[first : first + SLICE])
+
+
+def _in_time_order(frame: Any, columns: Columns, needed: set[str]) -> tuple[pa.RecordBatch, Any]:
     """The records, and the place of each in the frame."""
-    found = fields_of(rows, {}).find_all(columns.sources)
-    for part in sorted(needed & set(columns.sources) - set(found)):
+    absent, parts = needed & set(columns.sources), []
+    for rows in _slices(frame):
+        absent -= fields_of(rows, {}).find_all({part: columns.sources[part] for part in absent}).keys()
+        parts.append(parse_dicts(rows, columns))
+    if not parts:
+        raise StreamadjError("the frame has no rows")
+    for part in sorted(absent):
         raise StreamadjError(f"the frame has no column {columns.sources[part]!r}")
-    parsed = parse_dicts(rows, columns)
-    for row, reason in parsed.bad:
-        raise StreamadjError(f"row {row}: {reason}")
-    times = np.asarray(parsed.batch["time"].cast(pa.int64()).fill_null(NO_TIME))
+    for number, parsed in enumerate(parts):
+        for row, reason in parsed.bad:
+            raise StreamadjError(f"row {number * SLICE + row}: {reason}")
+    batch = pa.concat_batches([parsed.batch for parsed in parts])
+    times = np.asarray(batch["time"].cast(pa.int64()).fill_null(NO_TIME))
     places = np.argsort(Order().keys(times, 0), kind="stable")
-    return parsed.batch.take(places), places
+    return batch.take(places), places

@@ -57,6 +57,18 @@ def test_the_function_gives_the_commands_table_in_any_order_of_rows(frame):
     pd.testing.assert_frame_equal(found, pd.read_parquet("out.parquet"))
 
 
+def test_a_frame_is_read_in_slices_whatever_its_kind_and_index(frame, monkeypatch):
+    expected = estimate_shares(frame, "day", table_mb=1)
+    monkeypatch.setattr("streamadj.shares.frame.SLICE", 700)
+    assert estimate_shares(frame.set_axis(frame.index / -7), "day", table_mb=1).equals(expected)
+    for other in (pa.table(frame), frame.to_dict("records"), frame.to_dict("list")):
+        assert estimate_shares(other, "day", table_mb=1).to_pandas().equals(expected)
+    with pytest.raises(StreamadjError, match="row 1500: bad time"):
+        estimate_shares(frame.assign(time=frame.time.astype(str).mask(frame.index == 1500, "soon")), "day")
+    with pytest.raises(StreamadjError, match="no rows"):
+        estimate_shares(frame[:0], "day")
+
+
 def test_standard_output_gets_only_the_table():
     lines = run(f"shares in.csv {FLAGS} --every year --out -").stdout.splitlines()
     assert [json.loads(line)["class"] for line in lines] == ["y0", "y1"]
