@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow.compute as pc
 from matplotlib.axes import Axes
@@ -12,6 +11,7 @@ from matplotlib.lines import Line2D
 
 from streamadj.report.canvas import BLUE, GOLD, GREEN, ORANGE, PINK, PURPLE, SOFT, canvas, shorten
 from streamadj.report.page import Chart, Page, Section, Table, Value, percent
+from streamadj.report.replay import changed_settings
 from streamadj.settings import Settings
 from streamadj.shares.account import Account, Row, interval
 
@@ -50,7 +50,7 @@ def shares_page(account: Account, settings: Settings) -> Page:
         facts={
             "Period": account.every,
             "Groups": ", ".join(account.by) or "none",
-            "Settings": msgspec.json.encode(settings).decode().replace(",", ", "),
+            "Settings": changed_settings(settings),
         },
     )
 

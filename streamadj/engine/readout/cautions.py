@@ -30,9 +30,10 @@ def _sorted_by_label(model: Model) -> Iterator[Caution]:
     if expected >= signs.LEAST_UNEXPECTED and model.signs.changes < FEW_CHANGES * expected:
         yield Caution(
             "sorted_by_label",
-            f"The order of the messages gives the label away: the class changes {model.signs.changes:,.0f} times from "
-            f"one to the next, against about {expected:,.0f} in a random order. So the scores are no guide, and the "
-            "model leans to the last class. Replay with --shuffle SEED, or in true time order with --time.",
+            "The order of the messages gives the label away: the class changes from one to the next in "
+            f"{model.signs.changes:,.0f} of {followers.sum():,.0f} cases, against about {expected:,.0f} in a random "
+            "order. So the scores are no guide, and the model leans to the last class. Replay with --shuffle SEED, "
+            "or in true time order with --time.",
         )
 
 
