@@ -1,4 +1,4 @@
-"""Class shares by period against the truth, beside QuaPy's quantifiers and labels alone."""
+"""Class shares by period against the truth, beside QuaPy's quantifiers and labels alone, and the estimated accuracy."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ import pandas as pd
 from measuring import print_table
 from streams import corpus, folder_argument, seeds_option
 
-from streamadj import estimate_shares
+from streamadj import Engine, Settings, estimate_shares
 
 DAY = 500
 """Messages, in a stream that is drawn."""
@@ -19,6 +19,8 @@ MOVES = [(0.5, 0.8), (0.3, 0.8), (0.7, 0.8), (0.7, 0.0), (0.3, 0.0), (0.5, -0.8)
 """For each day after the labelled start: a class's share, and 2·p(z = y) − 1."""
 HELD_OUT = 3000
 """KDEy's time grows with the labels that it fits its densities to."""
+RECENT = 1000
+"""The messages that `estimated_accuracy` is of."""
 
 
 def table(folder: Path, name: str, label: str, confounder: str) -> pd.DataFrame:
@@ -56,9 +58,11 @@ CASES = {
     "imdb-moving": (partial(moving, name="imdb", label="sentiment", confounder="horror"), "day", 0.1),
     "congress-moving": (partial(moving, name="congress", label="party", confounder="gender"), "day", 0.1),
     "congress": (_natural("congress", "party", "healthcare", span=("2013", "2015", "2018")), "month", 0.01),
-    "lords": (_natural("lords", "party", "governing", span=("2008", "2010-04", "2013")), "quarter", 0.05),
+    "lords": (_natural("lords", "party", "governing", span=("2009", "2012", "2016")), "quarter", 0.05),
+    "lords-election": (_natural("lords", "party", "governing", span=("2008", "2010-04", "2013")), "quarter", 0.05),
     "crisis": (_natural("crisis", "type", "source", span=("2012", "2013-06", "2014")), "month", 0.1),
     "airline": (_natural("airline", "sentiment", "airline", span=("2015", "2015-02-20", "2016")), "day", 0.05),
+    "reddit": (_natural("reddit", "forum", "kind", span=("2008", "2013", "2014")), "month", 0.1),
 }
 """Each stream with its period, and the share of messages that an audit labels."""
 
@@ -82,11 +86,16 @@ def judged(shares: pd.DataFrame, truth: pd.DataFrame) -> list[float]:
     return [np.abs(share - true).mean(), np.mean((low <= true) & (true <= high)), np.mean(high - low)]
 
 
-def ours(frame: pd.DataFrame, every: str, audited: np.ndarray) -> list[float]:
+def given(frame: pd.DataFrame, rate: float, seed: int) -> pd.DataFrame:
+    """The stream with labels at its start, and after that only on a random sample."""
+    audited = frame.scored & (np.random.default_rng([1, seed]).random(len(frame)) < rate)
     shown = ~frame.scored | audited
-    given = frame.assign(label=frame.label.where(shown), z=frame.z.where(shown), audited=audited)
+    return frame.assign(label=frame.label.where(shown), z=frame.z.where(shown), audited=audited)
+
+
+def ours(frame: pd.DataFrame, every: str, stream: pd.DataFrame) -> list[float]:
     with warnings.catch_warnings(action="ignore"):
-        return judged(estimate_shares(given, every, confounders="z", audited="audited"), truth_of(frame, every))
+        return judged(estimate_shares(stream, every, confounders="z", audited="audited"), truth_of(frame, every))
 
 
 def quapy_errors(frame: pd.DataFrame, every: str) -> Iterator[float]:
@@ -110,17 +119,33 @@ def text_alone(frame: pd.DataFrame, every: str, peers: bool) -> list[float]:
     truth, start = truth_of(frame, every), frame[~frame.scored]
     last = start.label[periods_of(start, every) == periods_of(start, every).max()].value_counts(normalize=True)
     stale = (truth - last.reindex(truth.columns, fill_value=0)).abs().mean(axis=None)
-    return [*ours(frame, every, np.zeros(len(frame), bool)), stale, *(quapy_errors(frame, every) if peers else [])]
+    return [*ours(frame, every, given(frame, 0, 0)), stale, *(quapy_errors(frame, every) if peers else [])]
 
 
 def with_audit(frame: pd.DataFrame, every: str, rate: float, seed: int) -> list[float]:
-    audited = frame.scored.to_numpy() & (np.random.default_rng([1, seed]).random(len(frame)) < rate)
-    truth, sample = truth_of(frame, every), frame[audited]
+    stream = given(frame, rate, seed)
+    truth, sample = truth_of(frame, every), stream[stream.audited]
     counts = pd.crosstab(periods_of(sample, every), sample.label).reindex_like(truth).fillna(0)
     size = counts.sum(axis=1).to_numpy()[:, None]
     share, effective = counts.to_numpy() / size, size / (1 - rate)
     wilson = 3.92 * np.sqrt(share * (1 - share) / effective + 0.96 / effective**2) / (1 + 3.84 / effective)
-    return [*ours(frame, every, audited), np.abs(share - truth.to_numpy()).mean(), wilson.mean()]
+    return [*ours(frame, every, stream), np.abs(share - truth.to_numpy()).mean(), wilson.mean()]
+
+
+def estimated_accuracy(frame: pd.DataFrame, rate: float) -> list[object]:
+    """Read after each RECENT scored messages: how often it is given, and its error, coverage and width there."""
+    stream, engine, readings = given(frame, rate, 0), Engine(Settings(confounders=("z",))), []
+    engine.process(stream[~stream.scored])
+    for end in range(np.sum(~stream.scored) + RECENT, len(stream) + 1, RECENT):
+        guesses = np.array(engine.process(stream[end - RECENT : end]).predictions.labels)
+        true, status = np.mean(frame.label[end - RECENT : end] == guesses), engine.status()
+        if status.estimated_accuracy is None:
+            readings.append([0, np.nan, np.nan, np.nan])
+        else:
+            low, high = status.estimated_accuracy_interval
+            readings.append([1, abs(status.estimated_accuracy - true), low <= true <= high, high - low])
+    means = pd.DataFrame(readings, dtype=float).mean()
+    return [*means.astype(object).fillna("n/a"), ", ".join(warning.kind for warning in status.warnings)]
 
 
 @click.command(help=__doc__)
@@ -139,9 +164,15 @@ def main(folder: Path, seeds: int, names: list[str], peers: bool) -> None:
         figures = [with_audit(build(folder, seed), every, rate, seed) for seed in range(seeds)]
         return [name, f"{rate:.0%}", *np.mean(figures, axis=0)]
 
+    def accuracy(name: str) -> Iterator[list[object]]:
+        build, _, audit = CASES[name]
+        return ([name, f"{rate:.0%}", *estimated_accuracy(build(folder, 0), rate)] for rate in (0, audit))
+
     own = ["Error", "Coverage", "Width"]
     print_table(["Text alone", *own, "Error of the last labelled period", *["EMQ", "KDEy"] * peers], map(alone, names))
     print_table(["With an audit", "Audited", *own, "Error of labels alone", "Their width"], map(audited, names))
+    rows = (row for name in names for row in accuracy(name))
+    print_table(["Estimated accuracy", "Audited", "Given", *own, "Warnings at the end"], rows)
 
 
 if __name__ == "__main__":
