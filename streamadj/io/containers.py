@@ -18,7 +18,7 @@ from streamadj.io.blocks import OTHER_ENCODING, Block, Request
 from streamadj.io.columnar import read_arrow, read_parquet
 from streamadj.io.delimited import read_delimited
 from streamadj.io.files import FORMATS_READ, STDIN, data_among, format_of, is_hidden, name_of, partitions
-from streamadj.io.jsons import read_json, read_json_lines
+from streamadj.io.jsons import ASSIGNMENT, read_json, read_json_lines
 from streamadj.io.unpacking import DAMAGED, Allowance, counted, decompressed, seekable
 from streamadj.io.workbooks import is_workbook, read_workbook
 from streamadj.limits import MAX_LAYERS
@@ -113,7 +113,7 @@ def _format(start: bytes, path: PurePath) -> str:
         if start.startswith(signature, offset):
             raise StreamadjError(f"this is {what}; give {FORMATS_READ}, as it is or in .gz, .zst, .bz2, .xz or .zip")
     signed = next((form for signatures, form in _SIGNATURES.items() if start.startswith(signatures)), None)
-    is_json = start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"["))
+    is_json = start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"[")) or ASSIGNMENT.match(start)
     # A header may well begin with PAR1, but no text begins as a zip archive does.
     return signed if signed == "zip" else format_of(path) or signed or ("json" if is_json else "csv")
 

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from streamadj.io.blocks import BLOCK_BYTES
 from streamadj.io.order import gathered
+from streamadj.records.arrays import unpacked
 from streamadj.records.cells import iso_times
 
 Rows: TypeAlias = pa.Table | pa.RecordBatch | Sequence[Mapping[str, Any]]
@@ -131,8 +132,7 @@ def _leaves(row: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 
 def _unnested(column: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
+    column = unpacked(column)
     if column.type == pa.json_():
         return _plain([text and msgspec.json.decode(text) for text in column.to_pylist()])
     if pa.types.is_large_string(column.type) or pa.types.is_string_view(column.type):

@@ -23,11 +23,15 @@ from streamadj.records.parse import TOO_LARGE, decode, fields_of
 _SAMPLE = 100
 """The records of a block whose nested fields are listed."""
 _BETWEEN = re.compile(r"[\s,]*")
+ASSIGNMENT = re.compile(rb"window\.YTD\.[\w.]+ *= *")
+"""What Twitter's archive of an account puts before the array, to make it a script."""
 _A_VALUE_ON_EACH_LINE = re.compile(rb"(\{[^\r\n]*\}|\[[^\r\n]*\])[ \t]*[\r\n]\s*\{")
 
 
 def read_json(stream: io.BufferedReader, request: Request, lines: bool) -> Iterator[Block]:
     """Either form. Many a file called .json has a record on each line, and is better read as such."""
+    if assignment := ASSIGNMENT.match(stream.peek()):
+        stream.read(assignment.end())
     start = stream.peek().removeprefix(codecs.BOM_UTF8).lstrip()
     if _A_VALUE_ON_EACH_LINE.match(start) or (lines and not start.startswith(b"[")):
         return read_json_lines(pieces_of(stream), request)

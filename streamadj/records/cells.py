@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamadj.limits import MAX_NAME_BYTES, MAX_NESTING
+from streamadj.records.arrays import unpacked
 from streamadj.records.batch import KEPT, TIME
 from streamadj.records.columns import is_text
 from streamadj.records.fields import Values, as_list
@@ -138,14 +139,15 @@ def _complaint(value: Any, name: str) -> str:
         return _complaint(value[0], f"{name}.0")
     if isinstance(value, list | tuple):
         return f"holds a list of {len(value)} values, and only one can be used; {name}.0 names the first"
+    if isinstance(value, Mapping) and {"0", "1"} <= value.keys():
+        return "holds a whole column, as pandas writes JSON; write it with to_json(orient='records')"
     if isinstance(value, Mapping) and value:
         return f"holds an object; name one of its fields, such as {name}.{str(next(iter(value)))[:60]}"
     return f"cannot be of type {type(value).__name__}"
 
 
 def _from_arrow(column: pa.Array, part: str, name: str, bad: dict[int, str]) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
+    column = unpacked(column)
     kind = column.type
     if kind in (pa.uuid(), pa.binary(_UUID_BYTES)):
         return pa.array([_uuid(value) for value in column.to_pylist()], pa.string())

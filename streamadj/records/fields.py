@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamadj.errors import StreamadjError
+from streamadj.records.arrays import of_field
 from streamadj.records.columns import fold
 
 Values: TypeAlias = Sequence[Any] | pa.Array
@@ -68,7 +69,8 @@ class Fields:
         if not (keys := self._spellings.get(fold(name))):
             return None
         if isinstance(self._objects, pa.Array):
-            return pc.struct_field(self._objects, [self.names.index(the_one(name, keys))])
+            at = self.names.index(the_one(name, keys))
+            return of_field(pc.struct_field(self._objects, [at]), self._objects.type.field(at))
         if len(keys) == 1:
             key = keys[0]
             return [row.get(key) for row in self._objects]

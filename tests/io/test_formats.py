@@ -1,10 +1,13 @@
 """JSON Lines, JSON and Parquet."""
 
 import gzip
+import io
 import json
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -12,6 +15,8 @@ import pytest
 from streamadj.errors import StreamadjError
 from streamadj.limits import MAX_RECORD_BYTES
 from streamadj.records.columns import Columns
+from streamadj.records.fields import Fields
+from streamadj.records.timestamps import parse_times
 
 RECORDS = [{"id": "1", "text": "é ] } \u2028", "label": None}, {"id": "1", "text": None, "label": "R"}]
 LINES = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
@@ -135,3 +140,34 @@ def test_records_in_the_pages_of_an_api(source):
     read = source(content, "in.jsonl", BARE, records="data")
     assert read.table().to_pylist() == [*RECORDS, RECORDS[0]]
     assert read.skipped.examples == [("in.jsonl, line 3", "no records: --records finds no list at 'data'")]
+
+
+@pytest.mark.parametrize("write", ["write_ipc", "write_ipc_stream", "write_parquet"])
+def test_categories_as_polars_writes_them(source, write):
+    file = io.BytesIO()
+    getattr(pl.DataFrame(RECORDS).cast({"label": pl.Categorical, "id": pl.Enum(["1"])}), write)(file)
+    assert source(file.getvalue(), "unnamed", BARE, strict=True).table().to_pylist() == RECORDS
+
+
+@pytest.mark.parametrize(("frequency", "month", "day"), [("Y", 1, 1), ("Q", 4, 1), ("M", 5, 1), ("D", 5, 17)])
+def test_a_period_of_pandas_is_its_start_with_or_without_pandas(source, frequency, month, day):
+    frame = pd.DataFrame({"text": ["a", "b"], "label": "R", "time": pd.PeriodIndex(["2024-05-17", None], frequency)})
+    times = [datetime(2024, month, day, tzinfo=UTC), None]
+    table = pa.table(frame)
+    assert source(parquet(table), "in.parquet").table()["time"].to_pylist() == times
+    about = {
+        "ARROW:extension:name": "pandas.period",
+        "ARROW:extension:metadata": table["time"].type.__arrow_ext_serialize__(),
+    }
+    bare = pa.StructArray.from_arrays(
+        [table["time"].chunk(0).storage], fields=[pa.field("time", pa.int64(), True, about)]
+    )
+    assert parse_times(Fields(bare).find("time")).micros[0] == times[0].timestamp() * 1e6
+
+
+def test_the_script_of_twitters_archive_and_the_columns_of_pandas(source):
+    script = "window.YTD.tweets.part0 = " + json.dumps([{"tweet": record} for record in RECORDS], indent=2)
+    columns = Columns(id="tweet.id", text="tweet.text", label="tweet.label", time=None, author=None)
+    assert source(script, "tweets.js", columns, strict=True).table().to_pylist() == RECORDS
+    with pytest.raises(StreamadjError, match="orient='records'"):
+        source(pd.DataFrame(RECORDS).to_json(), "in.json").table()
