@@ -17,7 +17,7 @@ from streamadj.classifier.schedule import schedule
 from streamadj.errors import StreamadjError
 from streamadj.limits import MAX_CLASSES
 from streamadj.records.missing import is_missing
-from streamadj.settings import Estimator, Settings, Strategy
+from streamadj.settings import Estimator, Settings, Strategy, Tuning
 
 _DEFAULT = Settings()
 
@@ -27,7 +27,7 @@ class BatchClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    keywords, strategy, v, candidates, tradeoff, pz, pairs, table_mb
+    keywords, strategy, v, candidates, tuning, tradeoff, hold_shares, pz, pairs, table_mb
         As in `Settings`.
     random_state
         The seed of the order in which the examples are learned.
@@ -54,15 +54,17 @@ class BatchClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         strategy: Strategy = _DEFAULT.strategy,
         v: Literal["auto"] | float | dict[str, float] = _DEFAULT.v,
         candidates: Sequence[float] = _DEFAULT.candidates,
+        tuning: Tuning = _DEFAULT.tuning,
         tradeoff: float = _DEFAULT.tradeoff,
+        hold_shares: bool = _DEFAULT.hold_shares,
         pz: Estimator = _DEFAULT.pz,
         pairs: bool = _DEFAULT.pairs,
         table_mb: float = _DEFAULT.table_mb,
         random_state: Any = 0,
     ) -> None:
         self.keywords, self.strategy, self.v, self.candidates = keywords, strategy, v, candidates
-        self.tradeoff, self.pz, self.pairs, self.table_mb = tradeoff, pz, pairs, table_mb
-        self.random_state = random_state
+        self.tuning, self.tradeoff, self.hold_shares = tuning, tradeoff, hold_shares
+        self.pz, self.pairs, self.table_mb, self.random_state = pz, pairs, table_mb, random_state
 
     def fit(self, X: Any, y: Any, z: Any = None, sample_weight: Any = None) -> Self:
         """Learn from nothing, in a shuffled order. z is a column, or a table with a column for each confounder."""

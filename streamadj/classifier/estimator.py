@@ -15,7 +15,7 @@ from streamadj.classifier.messages import Messages, are_texts, feature_names, me
 from streamadj.classifier.stepper import Stepper
 from streamadj.errors import StreamadjError
 from streamadj.records.missing import is_missing
-from streamadj.settings import Estimator, Settings, Strategy
+from streamadj.settings import Estimator, Settings, Strategy, Tuning
 from streamadj.status import Status
 
 Message = str | Mapping[Any, Any]
@@ -39,8 +39,10 @@ class Classifier(base.MiniBatchClassifier):
     ----------
     confounders
         Their names. With one, z may be its value; with several, z is a dict by name.
-    keywords, strategy, v, candidates, tradeoff, pz, pz_memory, pairs, table_mb, waiting_mb, false_alarm_every
+    keywords, strategy, v, candidates, tuning, tradeoff, hold_shares, pz, pz_memory, pairs
         As in `Settings`.
+    table_mb, waiting_mb, false_alarm_every
+        The same.
 
     Examples
     --------
@@ -60,7 +62,9 @@ class Classifier(base.MiniBatchClassifier):
         strategy: Strategy = _DEFAULT.strategy,
         v: Literal["auto"] | float | dict[str, float] = _DEFAULT.v,
         candidates: Sequence[float] = _DEFAULT.candidates,
+        tuning: Tuning = _DEFAULT.tuning,
         tradeoff: float = _DEFAULT.tradeoff,
+        hold_shares: bool = _DEFAULT.hold_shares,
         pz: Estimator = _DEFAULT.pz,
         pz_memory: int = _DEFAULT.pz_memory,
         pairs: bool = _DEFAULT.pairs,
@@ -71,7 +75,8 @@ class Classifier(base.MiniBatchClassifier):
         # A list, since river cannot clone an empty tuple.
         self.confounders = [confounders] if isinstance(confounders, str) else list(confounders)
         self.keywords, self.strategy, self.v, self.candidates = keywords or {}, strategy, v, candidates
-        self.tradeoff, self.pz, self.pz_memory, self.pairs = tradeoff, pz, pz_memory, pairs
+        self.tuning, self.tradeoff, self.hold_shares = tuning, tradeoff, hold_shares
+        self.pz, self.pz_memory, self.pairs = pz, pz_memory, pairs
         self.table_mb, self.waiting_mb, self.false_alarm_every = table_mb, waiting_mb, false_alarm_every
         self._engine = Stepper(Settings.parse(msgspec.to_builtins(self._get_params(), enc_hook=_plain)))
 

@@ -20,7 +20,8 @@ FLAGS = {
     "--separator --quotes --escapes --column-names --sheet --records --schema-registry "
     "--schema-registry-username --schema-registry-ca",
     "Labels": "--label-delay --horizon --waiting-mb --holdout-authors --selection --max-weight --skip-repeats --ask",
-    "The model": "--strategy --v --candidates --lambda --pz --pz-memory --pairs --table-mb --false-alarm-every",
+    "The model": "--strategy --v --candidates --tuning --lambda --hold-shares --pz --pz-memory --pairs --table-mb "
+    "--false-alarm-every",
     "Connecting to Kafka": "--bootstrap --client --tls --tls-ca --tls-cert --tls-key --sasl-mechanism --sasl-username "
     "--replication --session-timeout",
 }

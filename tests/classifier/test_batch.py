@@ -102,6 +102,16 @@ def test_adjustment_holds_after_a_shift(table):
     assert track > plain + 0.2
 
 
+def test_hold_shares_keeps_track_from_following_one_class(table):
+    before = table[:3000]
+    harbour, unclear = before.text[before.party == "Harbour"], ["the"]
+    followed, held = (
+        small(hold_shares=hold, tuning="f1").fit(before.text, before.party).observe(harbour).predict_proba(unclear)
+        for hold in (False, True)
+    )
+    assert followed[0, 0] > held[0, 0] + 0.2
+
+
 def test_classes_may_come_late_and_differ_in_case_alone():
     model = small().partial_fit(20 * ["up", "down"], 20 * ["b", "a"], classes=["a", "b", "never"])
     model.partial_fit(20 * ["up", "down", "left"], 20 * ["b", "a", "A"])

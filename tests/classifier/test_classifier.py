@@ -90,6 +90,12 @@ def test_the_engine_and_the_classifier_open_each_others_files(speeches, tmp_path
     assert engine.status().counts.learned == 202
 
 
+def test_tuning_and_hold_shares_reach_the_model_and_its_file(tmp_path):
+    small(tuning="f1", hold_shares=True).save(tmp_path / "model.sadj")
+    settings, model = Engine.load(tmp_path / "model.sadj").settings, Classifier.load(tmp_path / "model.sadj")
+    assert (settings.tuning, settings.hold_shares) == (model.tuning, model.hold_shares) == ("f1", True)
+
+
 def test_weights():
     model = small()
     model.learn_one("same", "never", w=0)

@@ -97,7 +97,7 @@ def test_a_save_and_a_load_change_nothing(model, speeches, tmp_path):
 
 def test_progressive_validation_of_text_and_of_a_pipeline(model, speeches):
     for each in (model.clone(), feature_extraction.TFIDF() | model):
-        rows = [(x, y, {"z": z, "w": 1.0}) for x, y, z in speeches[:800]]
+        rows = [(x, y, {"z": z, "w": 1.0}) for x, y, z in speeches[:1500]]
         assert evaluate.progressive_val_score(rows, each, metrics.Accuracy()).get() > 0.8
     assert set(model.status().confounders[0].shares) == {"government", "opposition"}
 

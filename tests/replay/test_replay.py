@@ -27,7 +27,7 @@ def test_the_summary_agrees_with_the_outputs(cli, read, speeches):
     for model in summary["status"]["scores"].values():
         assert all(f"{model[name]:.3f}" in text for name in ("accuracy", "f1", "log_loss", "worst_cell_accuracy"))
     assert all(event["time"][:10] in text for event in summary["shifts"] + summary["retunes"])
-    assert "no estimate of how common each class is" in text
+    assert "no estimate of how common each class is" in cli(f"{line} --hold-shares").stdout
 
 
 def test_every_setting_has_a_flag(cli):
@@ -35,14 +35,15 @@ def test_every_setting_has_a_flag(cli):
     flags = """--confounder governing --confounder-keywords sea=words.txt --strategy backdoor --v sea=3 --lambda 0.5
         --candidates 2,20 --pz pairwise --pz-memory 900 --no-pairs --horizon 2w --waiting-mb 8
         --label-delay 36h --holdout-authors 0.2 --false-alarm-every 9000 --window 70
-        --selection general --max-weight 5 --skip-repeats --ask 0.1"""
+        --selection general --max-weight 5 --skip-repeats --ask 0.1 --tuning f1 --hold-shares"""
     settings = json.loads(cli(f"replay in.jsonl --json {flags}").stdout)["settings"]
     defaults = json.loads(msgspec.json.encode(Settings()))
     assert [name for name in defaults if settings[name] == defaults[name]] == []
     assert (settings["keywords"], settings["v"]) == ({"sea": ["ports", "broken promises"]}, {"sea": 3})
     assert (settings["horizon"], settings["label_delay"]) == (14 * 86_400, 36 * 3600)
     text = " ".join(cli(f"replay in.jsonl {flags}").stdout.split())
-    assert all(part in text for part in ("Held-out authors", "Effective sample size", "cannot be seen without"))
+    assert all(part in text for part in ("Held-out authors", "Effective sample size", "audited labels"))
+    assert "cannot be seen without" in " ".join(cli("replay in.jsonl --selection general").stdout.split())
 
 
 def test_half_a_stream_and_the_other_half_give_the_whole(cli, write, speeches):
