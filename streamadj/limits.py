@@ -24,6 +24,8 @@ MAX_LAYERS = 4
 """Archives and compressions inside one another."""
 MAX_COMBINATIONS = 256
 """Of confounders' values, that back-door adjustment sums over. It leaves out the rarest."""
+MAX_SLICE = 1 << 22
+"""Records times cells that a command gives the engine at once. A signal waits for them, for a fraction of a second."""
 MAX_REPEATS = 1000
 """The weight of an example, for a wrapped classifier that takes no weights."""
 MAX_FEATURES = 256

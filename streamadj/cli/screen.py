@@ -13,7 +13,7 @@ from streamadj.cli.replay import _fitted
 from streamadj.cli.settings import keyword_files, model_options
 from streamadj.errors import StreamadjError
 from streamadj.records.columns import fold
-from streamadj.replay.terminal import echo, progress, show
+from streamadj.replay.terminal import Interruption, echo, progress, show
 from streamadj.settings import Settings
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def screen(
     check_outputs({"--report": report}, [*source.files, *keyword_files()], source.paths, replaced=["--report"])
     named = tuple(dict.fromkeys([*named, *settings.pop("confounders", ())]))
     source = _with_candidates(source, named, settings)
-    with progress() as advance:
+    with Interruption(), progress() as advance:
         advance(0, None)
         from streamadj.screen import account, run
 

@@ -12,14 +12,12 @@ import pyarrow as pa
 
 from streamadj.io import Source
 from streamadj.io.ahead import ahead
-from streamadj.limits import MAX_VALUES
+from streamadj.limits import MAX_SLICE, MAX_VALUES
 from streamadj.records.batch import CONFOUNDER
 from streamadj.replay.terminal import Interruption
 
 _FEWEST_ROWS, _MOST_ROWS = 32, 8192
 _SLICE_SECONDS = 0.1
-_ROWS_TIMES_CELLS = 1 << 22
-"""About a fifth of a second of the engine's work."""
 
 
 class Slice(NamedTuple):
@@ -81,7 +79,7 @@ class _Pace:
 
     def cut(self, placed: Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]) -> Generator[tuple[pa.RecordBatch, ...]]:
         for batch, places in placed:
-            start, most = 0, max(_FEWEST_ROWS, _ROWS_TIMES_CELLS // self._cells(batch))
+            start, most = 0, max(_FEWEST_ROWS, MAX_SLICE // self._cells(batch))
             while start == 0 or start < len(batch):
                 end = start + min(self._rows, most)
                 yield batch[start:end], places[start:end]

@@ -109,6 +109,10 @@ class Ledger:
         self._rows.append(rows)
         self._ids.append(column("id").filter(pa.array(_apart(rows))))
 
+    def cells(self, confounders: Iterable[str]) -> int:
+        """The pairs of a class and a value of one of these confounders, with which the engine's work grows."""
+        return max(len(self.classes.spellings) * sum(len(self.values[name].spellings) for name in confounders), 1)
+
     def guesses(self, batch: pa.RecordBatch, predictions: Predictions) -> Array:
         """For each message, the code of the model's and of the plain model's class: -1 for none yet, or `UNSCORED`."""
         codes = np.array([-1, *map(self.classes.code, predictions.classes)], np.int8)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from streamadj.engine import Engine
 from streamadj.engine.engine import Output
+from streamadj.limits import MAX_SLICE
 from streamadj.report.ledger import Ledger
 from streamadj.report.shifts import Outcome
 from streamadj.report.words import Change, changes, distances
@@ -102,4 +103,6 @@ class Recorder:
         texts = pa.concat_arrays(
             [pa.nulls(0, pa.large_string()), *(text for step in self._steps for text in step.texts)]
         )
-        return Words(changes(self.engine, texts), len(texts), alarm)
+        cells = self._ledger.cells(self.engine.settings.names)
+        texts = texts[-(2 * MAX_SLICE // cells) :]
+        return Words(changes(self.engine, texts, cells), len(texts), alarm)

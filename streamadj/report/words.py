@@ -13,9 +13,14 @@ from streamadj.report.ledger import Array
 
 EXPLAINED = 300_000
 """Characters that are explained, which takes about a second. The messages that moved furthest come first."""
+CELLS = 200
+"""Pairs of a class and a confounder's value that double the time of explaining, and so halve what is explained."""
 NOTICEABLE = 0.001
 """A message whose probabilities moved less is not explained."""
+LEAST_CHANGE = 0.005
+"""In log-odds. A word that changed less is not listed: it ranks high only by being in every message."""
 LISTED = 100
+_TINY = 1e-30
 
 
 class Change(NamedTuple):
@@ -44,14 +49,14 @@ def distances(predictions: Predictions) -> Array:
     return np.asarray(np.abs(predictions.proba - predictions.plain_proba).sum(axis=1) / 2)
 
 
-def changes(engine: Engine, texts: pa.Array) -> list[Change]:
+def changes(engine: Engine, texts: pa.Array, cells: int) -> list[Change]:
     """The texts' words whose change moved predictions most, in that order.
 
     A message's move is shared out among its words, by how far each one's own change points the same way.
     """
     predictions = engine.score(pa.record_batch({"text": texts}))
     moves, distance = predictions.proba - predictions.plain_proba, distances(predictions)
-    explained = dict(_explained(engine, texts, distance))
+    explained = dict(_explained(engine, texts, distance, EXPLAINED * CELLS // (CELLS + cells)))
     if not explained:
         return []
     found = [word for words in explained.values() for word in words]
@@ -60,7 +65,9 @@ def changes(engine: Engine, texts: pa.Array) -> list[Change]:
     # A model whose weights are all larger or smaller has changed no word in particular.
     adjusted *= np.linalg.norm(plain) / (np.linalg.norm(adjusted) or 1)
     pull = ((adjusted - plain) * moves[row]).sum(axis=1)
-    credit = distance[row] * pull / np.maximum(np.bincount(row, np.abs(pull))[row], np.finfo(float).tiny)
+    # Some of a move may belong to no word, as when a message lacks all those of the confounder.
+    whole = (np.log((predictions.proba + _TINY) / (predictions.plain_proba + _TINY)) * moves).sum(axis=1)
+    credit = distance[row] * pull / np.maximum(np.bincount(row, np.abs(pull))[row], whole[row])
     words, index = np.unique(np.array([word.word for word in found], object), return_inverse=True)
     moved = np.bincount(index, credit).clip(0)
 
@@ -70,15 +77,15 @@ def changes(engine: Engine, texts: pa.Array) -> list[Change]:
         was, now = (float(weights[toward] - weights[away]) for weights in (before, after))
         return Change(words[at], engine.classes[away], engine.classes[toward], was, now, moved[at] / moved.sum())
 
-    return [change(at) for at in np.argsort(-moved, kind="stable")[:LISTED] if moved[at]]
+    ranked = [change(at) for at in np.argsort(-moved, kind="stable")[:LISTED] if moved[at]]
+    return [own for own in ranked if own.adjusted - own.plain >= LEAST_CHANGE]
 
 
-def _explained(engine: Engine, texts: pa.Array, distance: Array) -> Iterator[tuple[int, list[Contribution]]]:
-    room = EXPLAINED
+def _explained(engine: Engine, texts: pa.Array, distance: Array, room: int) -> Iterator[tuple[int, list[Contribution]]]:
     for row in np.argsort(-distance, kind="stable").tolist():
         if room <= 0 or distance[row] < NOTICEABLE:
             return
-        text = texts[row].as_py()
+        text = texts[row].as_py()[:room]
         room -= len(text)
         if words := engine.explain(text):
             yield row, words

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from streamadj.engine import Engine
 from streamadj.io.spool import Spool
+from streamadj.limits import MAX_SLICE
 from streamadj.records.batch import CONFOUNDER
 from streamadj.report.ledger import Array, Ledger
 from streamadj.settings import Settings
@@ -46,8 +47,8 @@ def replays(
         for start in range(0, len(models), workers):
             some = models[start : start + workers]
             engines = [Engine(settings_for(names, {**given, "window": _NO_WINDOWS})) for names in some]
-            results = []
-            for batch in spool:
+            results, rows = [], MAX_SLICE // max(map(ledger.cells, some))
+            for batch in (whole[at : at + rows] for whole in spool for at in range(0, len(whole), rows)):
                 results.append(list(threads.map(_process, engines, [batch] * len(some), [ledger] * len(some))))
                 show(done := done + len(some) * len(batch), len(models) * ledger.records)
             for engine, own in zip(engines, zip(*results, strict=True), strict=True):

@@ -48,6 +48,15 @@ def test_ctrl_c_leaves_whole_lines_and_the_model_that_made_them():
     assert len(lines) == Engine.load("m.sadj").status().counts.messages < 400_000
 
 
+def test_screen_ends_with_the_status_of_its_signal():
+    rows = "text,label,governing\n" + "farms,R,a\nports,D,b\n" * 50_000
+    with subprocess.Popen([*PROGRAM, "screen", "/dev/stdin", "--column", "governing"], **PIPES) as process:
+        process.stdin.write(rows)  # It returns only when the command has begun to read.
+        process.send_signal(signal.SIGINT)
+        assert process.communicate() == ("", "")  # Ctrl-C also ends whatever writes to the pipe.
+        assert process.returncode == 128 + signal.SIGINT
+
+
 def test_a_closed_terminal_saves_the_model_and_keeps_a_second_run_out_until_then(speeches, cli):
     cli("replay in.jsonl --save m.sadj")
     screen, terminal = pty.openpty()

@@ -39,6 +39,17 @@ def test_several_alarms_make_one_shift_that_is_dated_to_the_change(replay, rows,
     assert outcome.accuracies(shift.before).plain.low > outcome.accuracies(shift.just_after).plain.high
 
 
+def test_the_words_of_a_wide_model_are_compared_on_less_text(replay, monkeypatch):
+    """Explaining a word takes as long as predicting, and a signal waits for it."""
+    lengths, explain = [], Engine.explain
+    monkeypatch.setattr(Engine, "explain", lambda engine, text: lengths.append(len(text)) or explain(engine, text))
+    rows = [
+        speech | {"party": f"{speech['party']}{n % 32}", "governing": n % 255} for n, speech in enumerate(generate(400))
+    ]
+    assert replay(rows, strategy="backdoor").words().changes
+    assert 0 < sum(lengths) < 5000
+
+
 def test_late_labels_give_the_accuracy_that_the_engine_counts(replay):
     recorder = replay(list(apart(SPEECHES[:2000], 300)))
     found, scores = recorder.outcome().accuracies(slice(None)), recorder.engine.status().scores
