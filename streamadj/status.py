@@ -95,7 +95,7 @@ class Confounder(Struct, frozen=True):
     """The share of the uncertainty about z, given y, that the text removes."""
     worth_adjusting: bool | None
     trust: float | None
-    """From 0, where ``track`` has fallen back to ``backdoor``, to 1, where it follows its estimate of p(y,z)."""
+    """From 0 to 1: how far unlabelled text can be believed about the tie. Near 0, ``track`` goes by the labels."""
     label_shifts: int
     text_shifts: int
     cells: list[Cell]

@@ -10,6 +10,13 @@ from streamadj.cli.options import FILE
 if TYPE_CHECKING:
     from streamadj.report.explanation import Explanation
 
+_SAME = 0.02
+"""A difference in log-odds that changes no reading."""
+_AS_PLAIN = (
+    " Adjustment changes next to nothing here. track predicts as the plain model does unless it sees a shift; "
+    "a model with --strategy backdoor always adjusts."
+)
+
 
 @click.command()
 @click.argument("model", type=FILE)
@@ -49,9 +56,10 @@ def _tell(found: "Explanation", top: int) -> list[str]:
     if rest := words[top:]:
         shown.append((f"({len(rest):,} more)", sum(word[1] for word in rest), sum(word[2] for word in rest)))
     rows = [[word, *(f"{number:+z.3f}" for number in (plain, own, own - plain))] for word, plain, own in shown]
+    is_plain = all(abs(plain - own) < _SAME for _, plain, own in words)
     return [
         *lines,
         *table([[f"Log-odds toward {label}", "plain", "adjusted", "change"], *rows]),
         "",
-        *paragraph("The probabilities also take in the classes' shares and the calibration, which belong to no word."),
+        *paragraph("Each column sums to the text's log-odds, less those of an empty text." + _AS_PLAIN * is_plain),
     ]

@@ -10,6 +10,7 @@ from streamadj.replay.parliament import CHANGE, SPEECHES_PER_DAY, generate
 from streamadj.replay.summary import describe, paragraph, table
 from streamadj.report.recorder import Recorder
 from streamadj.report.replay import write_replay_report
+from streamadj.report.shifts import is_news
 from streamadj.settings import DAY, Settings
 from streamadj.status import Event
 
@@ -50,10 +51,6 @@ def run_demo(seed: int, report: Path) -> Demo:
     return Demo(speeches[change]["time"][:10], periods, recorder.events)
 
 
-def _is_news(event: Event) -> bool:
-    return bool(event["kind"] == "shift" or (event["kind"] == "retune" and event["v_before"] != event["v_after"]))
-
-
 def tell(demo: Demo, report: Path) -> list[str]:
     rows = [[period.name, f"{period.plain:.3f}", f"{period.adjusted:.3f}"] for period in demo.periods]
     return [
@@ -68,7 +65,7 @@ def tell(demo: Demo, report: Path) -> list[str]:
         *table([["Accuracy in", "plain", "adjusted"], *rows]),
         "",
         "What streamadj noticed:",
-        *(f"  {describe(event)}" for event in demo.events if _is_news(event)),
+        *(f"  {describe(event)}" for event in demo.events if is_news(event) and event["kind"] != "drift"),
         "",
         f"The report, with charts, is {report}",
         "On your own data: streamadj screen FILE --text COLUMN --label COLUMN",

@@ -13,11 +13,10 @@ _WIDTH = 100
 _SHARES = 5
 """Classes whose share is shown."""
 _FALLEN_BACK = 0.5
-"""The trust below which track is nearer to backdoor than to its own estimate."""
+"""The trust below which the text is said to be no guide to a tie."""
 _UNCOVERED = 0.01
 """The share of messages without a chance of a label that is worth a warning."""
 _COUNTS = {
-    "duplicates": "messages had the id of one still waiting, and were learned only once",
     "expired": "messages got no label within the horizon (--horizon)",
     "evicted": "messages left before the horizon for lack of room (--waiting-mb)",
     "early_labels": "labels came before their message, and were learned when it came",
@@ -25,6 +24,11 @@ _COUNTS = {
     "overdue_labels": "labels came after their message had left, and were ignored",
     "unmatched_labels": "labels were for a message that never came",
     "paused_labels": "labels came while learning was paused, and were ignored",
+    "corrections": "labels differed from the one that their message had",
+    "unlearned_corrections": "of those came without the text after it had left, and were ignored",
+    "repeats": "messages had the id of an earlier one",
+    "duplicates": "messages had the id of one still waiting, and were learned only once",
+    "skipped_repeats": "messages came again, and got no prediction (--skip-repeats)",
 }
 _WAITING = {
     "messages": "messages still wait for their label",
@@ -85,7 +89,8 @@ def describe(event: Event) -> str:
         change = f"{_number(event['r_before'], '+.2f')} -> {_number(event['r_after'], '+.2f')}"
         return f"{when}  {_r(event['confounder'], event['r_of'])} {change}, seen in the {event['source']}"
     if event["kind"] == "retune":
-        return f"{when}  v {event['v_before']:g} -> {event['v_after']:g}"
+        whose = f" for {event['confounder']}" if event.get("confounder") else ""
+        return f"{when}  v {event['v_before']:g} -> {event['v_after']:g}{whose}"
     return f"{when}  {event['error_before']:.3f} -> {event['error_after']:.3f}"
 
 
@@ -169,10 +174,10 @@ def _confounder(confounder: Confounder, strategy: str) -> Iterator[str]:
         yield f"  v is {confounder.v:g}"
     if confounder.predictability is not None:
         yield f"  The text removes {max(confounder.predictability, 0):.0%} of the uncertainty about it."
-    if confounder.worth_adjusting is False:
-        yield "  Not worth adjusting for: the text says next to nothing about it."
+    if confounder.worth_adjusting is False and strategy != "plain":
+        yield "  Not worth adjusting for so far: it has not clearly beaten the plain model."
     elif strategy == "track" and confounder.trust is not None and confounder.trust < _FALLEN_BACK:
-        yield f"  track has fallen back toward backdoor: its trust in its estimate of p(y,z) is {confounder.trust:.2f}."
+        yield f"  track has fallen back on the labels: its trust in the text's estimate is {confounder.trust:.2f}."
 
 
 def _events(title: str, events: list[Event], always: bool = False) -> list[str]:
@@ -186,7 +191,9 @@ def _retunes(events: list[Event]) -> Iterator[str]:
     if kept := [
         (event["time"] or f"{event['messages']}")[:10] for event in events if event["v_before"] == event["v_after"]
     ]:
-        yield from paragraph(f"v was kept {'on' if events[0]['time'] else 'at message'} {', '.join(kept)}", "  ")
+        yield from paragraph(
+            f"v was kept {'on' if events[0]['time'] else 'at message'} {', '.join(dict.fromkeys(kept))}", "  "
+        )
 
 
 def _labels(run: Run) -> list[str]:
@@ -194,7 +201,7 @@ def _labels(run: Run) -> list[str]:
     counts += [(getattr(run.status.counts, field), text) for field, text in _COUNTS.items()]
     width = len(f"{max(counts)[0]:,}")
     lines = [f"  {count:>{width},} {text}" for count, text in counts if count]
-    return ["Late labels", *lines] if lines else []
+    return ["Late labels and repeats", *lines] if lines else []
 
 
 def _selection(selection: Selection | None) -> list[str]:
@@ -243,7 +250,7 @@ def _notes(run: Run) -> Iterator[str]:
             yield f"There is no column {name!r}, so that confounder was missing throughout."
     if not run.status.confounders:
         yield "No confounder is named, so nothing is adjusted for (--confounder names one)."
-    elif run.settings.strategy == "track":
+    if run.settings.hold_shares and run.settings.strategy == "track":
         yield "track holds p(y) at its labelled value: its predictions are no estimate of how common each class is."
 
 

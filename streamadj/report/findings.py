@@ -86,9 +86,9 @@ def _confounder(confounder: Confounder, events: Sequence[Event]) -> Iterator[str
     if shifts:
         largest = max(shifts, key=lambda event: abs(move(event)))
         label, value = largest["r_of"]
-        # A shift is often reported in steps, and by both sources: it begins with the first of a run in its direction.
+        # A shift is often reported in steps, and by both sources: it begins with the first of such a run.
         start = shifts.index(largest)
-        while start and move(shifts[start - 1]) * move(largest) > 0:
+        while start and _goes_on(shifts[start - 1], shifts[start]):
             start -= 1
         yield (
             f"The {'alarm' if len(shifts) == 1 else 'largest alarm'} came {when(largest)}, when the "
@@ -102,7 +102,15 @@ def _confounder(confounder: Confounder, events: Sequence[Event]) -> Iterator[str
     else:
         yield f"No shift was seen in the label's correlation with {confounder.name}, now {signed(confounder.r_labels)}."
     if confounder.worth_adjusting is False:
-        yield f"The text says little about {confounder.name}, so it is not worth adjusting for."
+        yield f"So far {confounder.name} is not worth adjusting for: doing so has not clearly beaten the plain model."
+
+
+def _goes_on(earlier: Event, later: Event) -> bool:
+    """Whether two alarms are of one shift: they agree in direction, and r has not gone back between them."""
+    if earlier["r_of"] != later["r_of"] or move(earlier) * move(later) <= 0:
+        return False
+    gap = (earlier["r_after"] or 0) - (later["r_before"] or 0)
+    return earlier["source"] != later["source"] or abs(gap) < abs(move(earlier)) / 2
 
 
 def _selection(selection: Selection) -> Iterator[str]:

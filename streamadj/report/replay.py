@@ -11,6 +11,7 @@ from streamadj.report.findings import findings, when
 from streamadj.report.page import Page, Section, Table, Tile, Value, percent, signed
 from streamadj.report.recorder import Recorder
 from streamadj.report.shift_tables import accuracy_section, words_section
+from streamadj.report.shifts import is_news
 from streamadj.report.timeline import Timeline
 from streamadj.settings import DURATIONS, Settings
 from streamadj.status import Confounder, Event, Status
@@ -73,7 +74,10 @@ def _along_the_stream(status: Status, strategy: str, timeline: Timeline) -> Iter
             pair = f"the label {confounder.r_of[0]} and {confounder.name} = {confounder.r_of[1]}"
         else:
             pair = f"a class and a value of {confounder.name}, for the pair that each window names in the events"
-        text = f"Pearson's r between {pair}. The estimate from text does not wait for labels."
+        by_text = any(own["r_text"] is not None for own in timeline.of("window", confounder=confounder.name))
+        text = f"Pearson's r between {pair}. " + (
+            "The estimate from text does not wait for labels." if by_text else "The text gave no estimate to trust."
+        )
         yield Section(f"The label's tie to {confounder.name}", text, [timeline.correlation(confounder.name)])
     text = "A message is scored before its label is seen, and counts here when the label comes, however late that is."
     yield Section("Accuracy along the stream", text, [timeline.accuracy(strategy)])
@@ -97,7 +101,7 @@ def _cells(confounder: Confounder, strategy: str) -> Table:
 
 
 def _log(events: Sequence[Event]) -> list[Section]:
-    rows = [[when(event).split(" ", 1)[1], *_describe(event)] for event in events if event["kind"] != "window"]
+    rows = [[when(event).split(" ", 1)[1], *_describe(event)] for event in events if is_news(event)]
     text = f"The last {_ROWS} of {len(rows):,}; --events writes them all." if len(rows) > _ROWS else "In stream order."
     return [Section("Events", text, [Table(["When", "What", "Change"], rows[-_ROWS:], names=2)])] if rows else []
 
@@ -108,9 +112,8 @@ def _describe(event: Event) -> tuple[str, str]:
         what = f"Shift, seen in the {event['source']}: r({label}, {event['confounder']} = {value})"
         return what, f"{signed(event['r_before'])} → {signed(event['r_after'])}"
     if event["kind"] == "retune":
-        before, after = event["v_before"], event["v_after"]
-        change = f"stays {after:g}" if before == after else f"{before:g} → {after:g}"
-        return "Re-tune of v, the adjustment's strength", change
+        whose = f" for {event['confounder']}" if event["confounder"] else ""
+        return f"Re-tune of v, the adjustment's strength{whose}", f"{event['v_before']:g} → {event['v_after']:g}"
     return "Drift in the error rate", f"{percent(event['error_before'])} → {percent(event['error_after'])}"
 
 
@@ -132,6 +135,6 @@ def _facts(status: Status, settings: Settings) -> dict[str, str]:
         "Strategy": settings.strategy,
         "Settings": changed_settings(settings),
     }
-    if settings.strategy == "track":
+    if settings.strategy == "track" and settings.hold_shares:
         facts["Caution"] = "track holds the classes' shares at those of its labels: do not read prevalence from it."
     return facts

@@ -65,14 +65,14 @@ def words_section(words: Words) -> Iterator[Section]:
     heading = "The words that adjustment changed most"
     moment = f"just after the alarm {when(words.alarm)}" if words.alarm else "at the end of the stream"
     if not words.changes:
-        yield Section(heading, f"None: {moment}, the adjusted model predicted as the plain one did.")
+        yield Section(heading, f"None: {moment}, the adjusted model weighed the words as the plain one did.")
         return
     text = (
         f"As the two models stood {moment}, on the last {words.messages:,} messages. Words are ranked by their share "
         "in moving the predictions. A weight is the log-odds that the word adds for the class named, with both models "
         "on one scale. The command “streamadj explain” shows the weights of any text."
     )
-    columns = ["Word", "Adjustment moves it toward", "Plain: speaks for", "Adjusted: speaks for", "Share of the move"]
+    columns = ["Word", "Adjustment moves it toward", "Plain: speaks for", "Adjusted: speaks for"]
     data = [change._asdict() for change in words.changes]
     yield Section(heading, text, [Table(columns, [*map(_word_row, words.changes[:_WORDS])], names=4, data=data)])
 
@@ -82,5 +82,5 @@ def _word_row(change: Change) -> list[str | Value]:
         name = "neither" if round(weight, 2) == 0 else change.toward if weight > 0 else change.away
         return Value(name, f"by {abs(weight):.2f}")
 
-    direction = Value(change.toward, f"from {change.away}")
-    return [change.word, direction, reading(change.plain), reading(change.adjusted), percent(change.share)]
+    word = Value(change.word, f"{percent(change.share)} of the move")
+    return [word, Value(change.toward, f"from {change.away}"), reading(change.plain), reading(change.adjusted)]

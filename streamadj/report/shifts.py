@@ -72,6 +72,11 @@ def move(alarm: Event) -> float:
     return float((alarm["r_after"] or 0) - (alarm["r_before"] or 0))
 
 
+def is_news(event: Event) -> bool:
+    """Neither a window, nor a re-tune that kept v."""
+    return bool(event["v_before"] != event["v_after"] if event["kind"] == "retune" else event["kind"] != "window")
+
+
 def correlation(n: Any, y: Any, z: Any, both: Any) -> Array:
     """Pearson's r from counts: of messages, of those with a class, with a value, and with both. NaN if undefined."""
     n, y, z, both = (np.asarray(count, float) for count in (n, y, z, both))

@@ -67,7 +67,8 @@ class Timeline:
             for source, colour in _SOURCES.items():
                 shifts = self.of("shift", confounder=confounder, source=source)
                 data += self._marks(axes, shifts, f"Shift seen in {source}", colour)
-            data += self._retunes(axes, self.of("retune"))
+            retunes = [event for event in self.of("retune") if event["confounder"] in (confounder, None)]
+            data += self._retunes(axes, retunes)
             self._finish(drawing.figure, "r(y,z)")
             return drawing.chart(f"The correlation between the label and {confounder} along the stream", data)
 
@@ -98,6 +99,7 @@ class Timeline:
             values, runs = np.array([event[field] for event in known]), np.array_split(np.arange(len(known)), count)
             points = [_point(name, known[run[-1]], values[run].mean()) for run in runs]
             own = {"linewidth": 1.6, "marker": "." * (len(points) < 3), "label": None if data else name, **style}
+            own["markersize"] = 3 * own["linewidth"]
             axes.plot([*map(self._place, points)], [point["value"] for point in points], color=colour, **own)
             data += points
         return data

@@ -20,8 +20,8 @@ def test_the_plain_model_fails_and_the_adjusted_one_recovers(seed):
     before, after, _, rest = demo.periods
     assert before.plain > 0.9
     assert before.adjusted > before.plain - 0.02
-    assert after.plain < 0.55
-    assert after.adjusted > 0.75
+    assert after.plain < before.plain - 0.3
+    assert after.adjusted > 0.85
     assert rest.adjusted > 0.9
     assert any(event["kind"] == "shift" and event["time"] >= demo.change for event in demo.events)
 

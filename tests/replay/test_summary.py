@@ -18,6 +18,13 @@ def test_track_is_said_to_fall_back_on_text_that_it_does_not_know(cli, write, sp
     assert "fallen back" not in said(cli("replay foreign.jsonl --confounder governing --strategy backdoor"))
 
 
+def test_repeats_and_corrections_are_told(cli, write, speeches):
+    write("again.jsonl", [*speeches[:50], *speeches[:3], {"id": speeches[0]["id"], "label": "Other"}])
+    text = said(cli("replay again.jsonl --time= --skip-repeats"))
+    assert "1 labels differed from the one that their message had 1 of those came without the text" in text
+    assert "3 messages had the id of an earlier one 3 messages came again, and got no prediction" in text
+
+
 def test_the_files_that_were_written_are_named(cli):
     text = said(cli("replay in.jsonl --report page.html --save model.sadj"))
     assert text.endswith("is page.html The model is saved in model.sadj")

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from streamadj.replay.parliament import generate
+from streamadj.report.findings import findings
 from streamadj.report.replay import write_replay_report
 
 SPEECHES = generate(3000)
@@ -51,6 +52,18 @@ def test_every_kind_of_stream_gets_a_report_that_says_what_it_was(report, rows, 
     html = report(rows, **settings)
     assert sentence in html
     assert not re.search(r"\bnan\b|>None<", html)
+
+
+@pytest.mark.parametrize(("r_before", "told"), [(-0.4, True), (0.0, False)])
+def test_an_earlier_alarm_is_told_only_if_r_has_not_gone_back_since(replay, r_before, told):
+    recorder = replay(SPEECHES[:200])
+    shift = {"kind": "shift", "time": None, "confounder": "governing", "r_of": ["Upland", "opposition"]}
+    alarms = [
+        shift | {"messages": at, "source": source, "r_before": before, "r_after": before - fall}
+        for at, (source, before, fall) in enumerate([("text", 0, 0.3), ("labels", 0, 0.4), ("labels", r_before, 0.5)])
+    ]
+    sentences = findings(recorder.engine.status(), "track", alarms, recorder.outcome())
+    assert ("The text had shown a move that way" in " ".join(sentences)) == told
 
 
 def test_the_size_does_not_grow_with_the_number_of_windows(report):
