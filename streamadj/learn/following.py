@@ -58,8 +58,11 @@ class TieByText(Record):
 
 @inlined
 def novelty(familiarity: Familiarity) -> float:
-    """How far recent messages differ from the labelled ones in familiarity, from 0 to 1."""
-    usual = mean_or(familiarity.of_labels, 0.0)
+    """How far recent messages differ from the labelled ones in familiarity, from 0 to 1.
+
+    A model from an older file has none measured on labels, until more come.
+    """
+    usual = mean_or(familiarity.of_labels, mean_or(familiarity.of_messages, 1.0))
     return min(abs(mean_or(familiarity.of_messages, usual) / usual - 1), 1.0) if usual > 0 else 1.0
 
 

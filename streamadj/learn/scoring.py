@@ -1,6 +1,6 @@
 """From a bag to a prediction, and what the learner takes from a message without its label."""
 
-from streamadj.compiled import Floats, inlined
+from streamadj.compiled import Floats, Integers, inlined
 from streamadj.features.bag import Bag
 from streamadj.learn import bayes, fading, following, heads, likelihood, priors, strategies, strength, table, track
 from streamadj.learn.heads import BAYES
@@ -15,12 +15,12 @@ PLAIN_INPUTS = 2
 
 
 @inlined
-def fetch(learner: Learner, weights: Floats, bag: Bag) -> None:
-    """Ask for the memory that scoring this bag will need."""
+def fetch(learner: Learner, weights: Floats, hashes: Integers, start: int, end: int) -> None:
+    """Ask for the memory that scoring these features will need."""
     plain, adjusted = learner.table.halves[PLAIN], learner.table.halves[ADJUSTED]
-    table.fetch(plain, weights, bag)
+    table.fetch(plain, weights, hashes, start, end)
     if learner.adjusts and adjusted.row_blocks != plain.row_blocks:
-        table.fetch(adjusted, weights, bag)
+        table.fetch(adjusted, weights, hashes, start, end)
 
 
 @sized

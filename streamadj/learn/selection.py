@@ -38,7 +38,6 @@ class Selection(Record):
     population: Unsaved[int]  # Its index in POPULATIONS.
     max_weight: Unsaved[float]
     head: Head  # The text's likelihood if it stays unlabelled, and if it is labelled. Its only input is the words.
-    squares: int  # The table's column for its squared gradients.
     settled: int  # Messages past their horizon.
     labelled: Mean  # p(s).
     loss: Mean  # The log loss of p(s|x).

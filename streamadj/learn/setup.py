@@ -72,18 +72,21 @@ def _column_owners(learner: Learner) -> list[list[tuple[Head | Bayes, int]]]:
     return [[(learner.head, classes), (learner.bayes, classes)], adjusted]
 
 
+def _first_columns(learner: Learner, half: int) -> int:
+    """How many come before those that are owned."""
+    selects = half == ADJUSTED and learner.selection.population != selection.OFF
+    return 1 + (table.SELECTION_SQUARES if selects else table.TOTAL)
+
+
 def start(learner: Learner, settings: Settings, weights: Floats) -> None:
     """Make a configured learner ready for its first record, with columns for two outcomes of everything."""
     for half, owners in enumerate(_column_owners(learner)):
-        is_sum = [True, True]
+        is_sum = [True] * _first_columns(learner, half)
         for owner, outcomes in owners:
             owner.column[:outcomes] = range(len(is_sum), len(is_sum) + outcomes)
             is_sum += [isinstance(owner, Bayes)] * outcomes
             if isinstance(owner, Head):
                 owner.beta[:] = heads.FIRST_BETA
-        if half == ADJUSTED and learner.selection.population != selection.OFF:
-            learner.selection.squares = len(is_sum)
-            is_sum.append(True)
         table.lay_out(learner.table.halves[half], weights, is_sum)
     learner.shares.credence.of[:] = 1 / len(priors.MEMORIES)
     first = _first_choice(settings)
@@ -100,12 +103,12 @@ def reconfigure(learner: Learner, before: Settings, after: Settings) -> None:
 
 
 def _half_is_sound(learner: Learner, index: int, owners: list[tuple[Head | Bayes, int]], weights: Floats) -> bool:
-    half, selects = learner.table.halves[index], index == ADJUSTED and learner.selection.population != selection.OFF
-    used = np.concatenate([[selects * learner.selection.squares], *(owner.column for owner, _ in owners)])
+    half, used = learner.table.halves[index], np.concatenate([[0], *(owner.column for owner, _ in owners)])
+    columns = _first_columns(learner, index) + sum(outcomes for _, outcomes in owners)
     return (
         0 < half.shift <= 32
         and half.row_blocks << (32 - half.shift) == len(weights) // table.BLOCK
-        and half.columns == 2 + sum(outcomes for _, outcomes in owners) + selects <= half.row_blocks * LANES
+        and half.columns == columns <= half.row_blocks * LANES
         and 0 <= used.min() <= used.max() < half.columns
     )
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import numpy as np
 
-from streamadj.compiled import Bytes, Floats, Many, Record, Unsaved, inlined, kernel, signed, single, unsigned
+from streamadj.compiled import Bytes, Floats, Integers, Many, Record, Unsaved, inlined, kernel, signed, single, unsigned
 from streamadj.features.bag import ROOM, Bag
 from streamadj.features.lanes import LANES, load, log, prefetch, spread, sqrt, store
 from streamadj.limits import MAX_CANDIDATES, MAX_CLASSES, MAX_CONFOUNDERS, MAX_VALUES
@@ -24,10 +24,15 @@ LARGEST_COUNT = 2.0**23
 """A row's sums are halved here, since a 32-bit float stops counting at twice this."""
 
 PLAIN, ADJUSTED = range(2)
-SQUARES, TOTAL = range(2)
-"""Each half's first columns: a feature's sum of squared gradients, and its count of labels."""
+SQUARES, TOTAL, SELECTION_SQUARES = range(3)
+"""Each half's first columns: a feature's sum of squared gradients, and its count of labels.
+
+Where labels are weighted, the head for p(s|x) has a sum of its own, in the second half.
+"""
 BLOCK = 2 * LANES
 BLOCK_BYTES = 4 * BLOCK
+FETCHED_COLUMNS = 64
+"""Of a wider row, only the start is asked for ahead: the rest would push it out of the cache."""
 MAX_COLUMNS = MAX_CANDIDATES * MAX_CLASSES + 2 * MAX_CONFOUNDERS * MAX_VALUES + 2 * LANES
 
 PerColumn = Annotated[Floats, "f4", MAX_COLUMNS]
@@ -76,16 +81,17 @@ def lay_out(half: Half, weights: Floats, is_sum: list[bool]) -> None:
 
 
 @inlined
-def _row(bag: Bag, i: int, shift: int, width: int) -> int:
-    return (signed(bag.hashes[unsigned(i)]) >> shift) * width
+def _row(hashes: Integers, i: int, shift: int, width: int) -> int:
+    return (signed(hashes[unsigned(i)]) >> shift) * width
 
 
 @kernel
-def fetch(half: Half, weights: Floats, bag: Bag) -> None:
-    """Ask for the start of the bag's rows all at once, so that the waits for memory overlap."""
+def fetch(half: Half, weights: Floats, hashes: Integers, start: int, end: int) -> None:
+    """Ask for the rows of some features all at once, so that the waits for memory overlap."""
     shift, width = half.shift, half.row_blocks * BLOCK
-    for i in range(bag.count):
-        prefetch(weights, _row(bag, i, shift, width))
+    for column in range(0, min(half.columns, FETCHED_COLUMNS), LANES):
+        for i in range(start, end):
+            prefetch(weights, _row(hashes, i, shift, width) + 2 * column)
 
 
 @kernel
@@ -94,7 +100,7 @@ def weigh_features(table: Table, weights: Floats, bag: Bag) -> None:
     shift, width = table.halves[PLAIN].shift, table.halves[PLAIN].row_blocks * BLOCK
     before = known = after = single(0)
     for i in range(bag.count):
-        at, square = _row(bag, i, shift, width), bag.values[unsigned(i)] ** 2
+        at, square = _row(bag.hashes, i, shift, width), bag.values[unsigned(i)] ** 2
         table.totals[unsigned(i)] = weights[unsigned(at + TOTAL)]
         before += square
         known += square if weights[unsigned(at + SQUARES)] > 0 else single(0)
@@ -110,17 +116,28 @@ def weigh_features(table: Table, weights: Floats, bag: Bag) -> None:
     table.familiarity = known / before if before > 0 else 1.0
 
 
+@inlined
+def _has_counts(half: Half, column: int) -> bool:
+    """Whether the block that starts at a column needs logarithms."""
+    scales = single(0)
+    for lane in range(LANES):
+        scales += half.scales[unsigned(column + lane)]
+    return scales > 0
+
+
 @kernel
 def score(half: Half, weights: Floats, bag: Bag, values: Floats) -> None:
     """Set `sums` and `logs` for every column."""
     shift, width, offset = half.shift, half.row_blocks * BLOCK, half.offset
     for column in range(0, half.columns, LANES):
         sums, logs, scales = spread(0.0), spread(0.0), load(half.scales, column)
+        has_counts = _has_counts(half, column)
         for i in range(bag.count):
-            at, x = _row(bag, i, shift, width) + offset, spread(values[unsigned(i)])
+            at, x = _row(bag.hashes, i, shift, width) + offset, spread(values[unsigned(i)])
             row = load(weights, at + 2 * column)
             sums = sums + x * row
-            logs = logs + x * log((spread(weights[unsigned(at + TOTAL)]) - row) * scales + spread(1.0))
+            if has_counts:
+                logs = logs + x * log((spread(weights[unsigned(at + TOTAL)]) - row) * scales + spread(1.0))
         store(half.sums, column, sums)
         store(half.logs, column, logs)
 
@@ -149,7 +166,7 @@ def step(table: Table, half: Half, weights: Floats, bag: Bag, squares: int) -> N
         square += half.errors[unsigned(column)] ** 2 / single(2)
     half.squared[squares] = square
     for i in range(bag.count):
-        at = _row(bag, i, shift, width) + offset
+        at = _row(bag.hashes, i, shift, width) + offset
         if weights[unsigned(at + TOTAL)] > LARGEST_COUNT:
             _halve_sums(half, weights, at)
         table.rates[unsigned(i)] = weights[unsigned(at + place)]
@@ -160,7 +177,7 @@ def step(table: Table, half: Half, weights: Floats, bag: Bag, squares: int) -> N
     for column in range(0, half.columns, LANES):
         errors, counted, squared = load(half.errors, column), load(half.counted, column), load(half.squared, column)
         for i in range(bag.count):
-            at, x = _row(bag, i, shift, width) + offset + 2 * column, spread(table.values[unsigned(i)])
+            at, x = _row(bag.hashes, i, shift, width) + offset + 2 * column, spread(table.values[unsigned(i)])
             store(
                 weights, at, load(weights, at) + (errors * spread(table.rates[unsigned(i)]) + squared * x * x + counted)
             )
@@ -183,10 +200,8 @@ def _merge_rows(half: Half, weights: Floats) -> None:
     """Sums are added. Each weight becomes the mean of two, weighted by how much each has learned."""
     width = half.row_blocks * BLOCK
     for kept in range(half.offset, len(weights), 2 * width):
-        other, used = kept + width, False
-        for column in range(half.columns):
-            used |= weights[other + _place(column)] != 0
-        if used:  # Writing zeros would make untouched memory real.
+        other = kept + width
+        if weights[other + SQUARES] or weights[other + TOTAL] or weights[other + SELECTION_SQUARES]:  # It is in use.
             squares = weights[kept + SQUARES] + weights[other + SQUARES]
             share = weights[other + SQUARES] / squares if squares > 0 else single(0.5)
             for column in range(half.columns):

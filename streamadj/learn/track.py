@@ -23,7 +23,7 @@ from streamadj.limits import MAX_CONFOUNDERS
 HANDICAP = math.exp(0.025)
 """How many times likelier the adjusted model must find each label to keep its weight. Within that, it is luck."""
 LEAST_ADJUSTED, LEAST_PLAIN = 3e-4, 1e-9
-"""The least weights, from which each can come back. A plain model that has failed takes longer, as bursts flatter it."""
+"""The least weights, from which each can come back. A plain model that has failed takes longer: bursts flatter it."""
 
 HOLD_GAIN = 2.5
 """The step in a class's offset that would close a gap of 1 between p(y) and the mean prediction, roughly."""

@@ -22,7 +22,7 @@ from streamadj.learn.scoring import PLAIN_INPUTS
 from streamadj.learn.sizes import Sizes, sized
 from streamadj.learn.softmax import normalise
 from streamadj.learn.state import Learner
-from streamadj.learn.table import ADJUSTED, PLAIN, SQUARES, TOTAL
+from streamadj.learn.table import ADJUSTED, PLAIN, SELECTION_SQUARES, SQUARES, TOTAL
 
 
 @kernel
@@ -147,4 +147,4 @@ def learn_selection(learner: Learner, weights: Floats, bag: Bag, labelled: bool)
     """Learn whether the scored bag's message got a label within the horizon."""
     half = learner.table.halves[ADJUSTED]
     selection.learn_selection(learner.selection, half, labelled)
-    table.step(learner.table, half, weights, bag, learner.selection.squares)
+    table.step(learner.table, half, weights, bag, SELECTION_SQUARES)

@@ -15,12 +15,12 @@ from tests.engine.streams import replaced, stream, strings, trained
 
 FOLDER = Path(__file__).with_name("models")
 UNUSUAL = "Café #Vote @you 😀 中文 don’t"
+BEFORE, AFTER = [[0.9, 0.1], [0.1, 0.9], [0.5, 0.5]], [[0.1, 0.9], [0.9, 0.1], [0.5, 0.5]]
 
 
 def made(**settings):
     """A model with something in every part: three classes, a shift, selection, and records of each kind waiting."""
-    before, after = [[0.9, 0.1], [0.1, 0.9], [0.5, 0.5]], [[0.1, 0.9], [0.9, 0.1], [0.5, 0.5]]
-    records = pa.concat_tables([stream(1500, ties={"z": before}), stream(1500, seed=1, ties={"z": after})])
+    records = pa.concat_tables([stream(1500, ties={"z": BEFORE}), stream(1500, seed=1, ties={"z": AFTER})])
     rows = np.arange(len(records))
     records = replaced(records, "text", np.where(rows % 50 == 1, UNUSUAL, strings(records, "text")))
     records = replaced(records, "label", pa.array(strings(records, "label"), mask=rows % 5 == 4))

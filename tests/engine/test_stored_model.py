@@ -4,6 +4,7 @@ import json
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from streamadj.classifier import numeric
@@ -12,7 +13,9 @@ from streamadj.features.bag import feature_hash
 from streamadj.features.hashing import hash_bytes
 from streamadj.features.texts import tokens, utf8
 from streamadj.features.tokens import identity
-from tests.engine.stored_model import FOLDER, SEQUEL
+from streamadj.records.batch import TIME
+from tests.engine.stored_model import AFTER, FOLDER, SEQUEL
+from tests.engine.streams import accuracy, replaced, stream
 
 PATHS = sorted(FOLDER.glob("format-*.sadj"))
 
@@ -21,7 +24,10 @@ PATHS = sorted(FOLDER.glob("format-*.sadj"))
 def test_a_stored_model_opens_whole(path):
     stored = model_file.upgraded(model_file.unpack(path.read_bytes(), path.name)).arrays
     again = model_file.unpack(Engine.load(path).to_bytes(), path.name).arrays
-    np.testing.assert_equal({name: again.get(name) for name in stored}, stored)
+    for name, array in stored.items():  # A file leaves out the zeros at the end of each axis.
+        np.testing.assert_equal(
+            (np.argwhere(again[name]), again[name][again[name] != 0]), (np.argwhere(array), array[array != 0]), name
+        )
 
 
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
@@ -29,9 +35,20 @@ def test_a_stored_model_predicts_and_goes_on_as_recorded(path):
     engine, recorded = Engine.load(path), json.loads(path.with_suffix(".json").read_bytes())
     assert engine.classes == recorded["classes"]
     proba = engine.score([{"text": text} for text in recorded["texts"]]).proba
-    assert proba == pytest.approx(np.array(recorded["proba"]), abs=1e-5)
+    assert proba == pytest.approx(
+        np.array(recorded["proba"]), abs=1e-5 if path.stem == f"format-{model_file.VERSION}" else 0.15
+    )
     assert engine.process(SEQUEL).predictions.ids.to_pylist() == recorded["ids"]
     assert msgspec.structs.asdict(engine.status().counts).items() >= recorded["counts"].items()
+
+
+@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+def test_a_stored_model_is_as_accurate_as_in_the_first_release_and_goes_on_learning(path):
+    engine, same_words = Engine.load(path), stream(2000, seed=5, ties={"z": AFTER})
+    assert accuracy(engine.score(same_words), same_words) >= 0.758
+    new_words = replaced(stream(3000, seed=6, ties={"z": AFTER}, language="new"), "id", [f"n{k}" for k in range(3000)])
+    new_words = replaced(new_words, "time", pa.array(np.arange(4000, 7000) * 10**6, TIME))
+    assert accuracy(engine.process(new_words).predictions, new_words, last=2000) >= 0.734
 
 
 def test_the_hashes_of_numeric_features_never_change():

@@ -27,7 +27,8 @@ def test_backdoor_is_level_with_the_batch_method_under_reversal(data):
     assert accuracy(predictions, table.take(test), plain=True) < expected - 0.02
 
 
-def test_a_reviewer_s_gender_is_not_adjusted_for_at_a_cost(data):
+def test_a_reviewer_s_gender_is_not_adjusted_for_at_a_cost_nor_read_from_text(data):
     status = trained(reviews(data / "yelp.parquet", "name_gender"), table_mb=64).status()
     assert status.scores.model.accuracy > status.scores.plain.accuracy - 0.003
     assert status.confounders[0].r_labels == pytest.approx(0, abs=0.15)
+    assert (status.confounders[0].r_text, status.confounders[0].worth_adjusting) == (None, False)

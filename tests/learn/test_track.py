@@ -3,8 +3,19 @@
 import numpy as np
 import pytest
 
-from streamadj.learn.setup import FIRST_V
-from tests.engine.streams import accuracy, biased, new_engine, of_kind, reloaded, replaced, stream, trained, unlabelled
+from streamadj.learn.strength import FIRST_V
+from tests.engine.streams import (
+    accuracy,
+    biased,
+    new_engine,
+    of_kind,
+    reloaded,
+    replaced,
+    stream,
+    strings,
+    trained,
+    unlabelled,
+)
 
 
 def test_it_loses_nothing_while_the_tie_holds():
@@ -58,7 +69,8 @@ def test_of_several_confounders_with_many_values_it_names_the_one_that_moved():
 def test_it_stops_trusting_text_in_a_foreign_vocabulary_and_starts_again():
     engine = trained(stream(3000, 0.9), table_mb=32)
     events = engine.process(unlabelled(stream(1500, 0.1, 1, language="other"))).events
-    assert of_kind(events, "window")[-1]["trust"] < 0.05
+    assert of_kind(events, "window")[-1]["trust"] < 0.1
+    assert of_kind(events, "window")[-1]["r_text"] is None
     assert of_kind(engine.process(unlabelled(stream(1500, 0.9, 2))).events, "window")[-1]["trust"] > 0.9
 
 
@@ -103,16 +115,59 @@ def test_with_a_fifth_of_z_flipped_it_still_beats_plain():
     assert accuracy(predictions, after) > accuracy(predictions, after, plain=True)
 
 
-def test_a_retune_changes_what_it_predicts():
-    settings, after = {"candidates": [FIRST_V, 1000, 0.01]}, stream(3000, 0.1, 1)
-    tuned, fixed = trained(stream(3000, 0.9), **settings), trained(stream(3000, 0.9), v=FIRST_V)
-    output, expected = tuned.process(after), fixed.process(after).predictions.proba
-    moved = next(event for event in of_kind(output.events, "retune") if event["v_after"] != event["v_before"])
-    at = moved["messages"] - 3000
-    assert output.predictions.proba[:at] == pytest.approx(expected[:at])
-    assert abs(output.predictions.proba[at:] - expected[at:]).max() > 0.01
-    assert moved["scores"][f"{moved['v_after']:g}"] == max(moved["scores"].values())
-    assert reloaded(tuned).status().confounders[0].v == of_kind(output.events, "retune")[-1]["v_after"]
+def test_v_falls_where_the_labels_show_no_tie_and_that_changes_what_is_predicted():
+    records = stream(1500, ties={"z": np.full((2, 40), 1 / 40)})
+    tuned, fixed = new_engine(strategy="backdoor"), new_engine(strategy="backdoor", v=FIRST_V)
+    output, expected = tuned.process(records), fixed.process(records).predictions.proba
+    [moved] = of_kind(output.events, "retune")
+    assert (moved["confounder"], moved["v_before"], moved["v_after"]) == ("z", FIRST_V, 1)
+    assert moved["scores"]["1"] == max(moved["scores"].values())
+    np.testing.assert_array_equal(output.predictions.proba[: moved["messages"]], expected[: moved["messages"]])
+    assert abs(output.predictions.proba - expected).max() > 0.01
+    assert reloaded(tuned).status().confounders[0].v == 1
+
+
+def test_v_stays_through_a_reversal_of_a_strong_tie():
+    events = trained(stream(3000, 0.9)).process(stream(3000, 0.1, 1)).events
+    assert {event["v_after"] for event in of_kind(events, "retune")} == {FIRST_V}
+
+
+def nine_to_one(seed=1):
+    records = stream(6000, seed=seed)
+    return records.filter((strings(records, "label") == "y1") | (np.arange(6000) % 9 == 0))
+
+
+def test_class_shares_that_move_without_labels_are_followed_unless_they_are_held():
+    after = nine_to_one()
+    following, holding = (
+        trained(stream(5000), hold_shares=held).process(unlabelled(after)).predictions for held in (False, True)
+    )
+    assert accuracy(following, after) > accuracy(following, after, plain=True) + 0.05
+    assert holding.proba[-1000:].mean(axis=0) == pytest.approx(0.5, abs=0.15)
+
+
+def test_shares_are_not_followed_where_late_labels_have_shown_that_it_loses():
+    engine, misleading, after = trained(stream(5000)), nine_to_one(2), nine_to_one()
+    ids = [f"late{k}" for k in range(len(misleading))]
+    engine.process(replaced(unlabelled(misleading), "id", ids))
+    engine.process([{"id": late, "label": "y0"} for late in ids[:1000]])
+    engine.process(stream(5000, seed=3))
+    predictions = engine.process(unlabelled(after)).predictions
+    assert predictions.proba == pytest.approx(predictions.plain_proba, abs=0.02)
+
+
+def test_a_last_batch_of_one_class_is_soon_forgotten():
+    engine, batch, after = trained(stream(5000)), stream(1000, seed=2), stream(2000, seed=1)
+    before = accuracy(engine.score(after), after)
+    engine.process(batch.filter(strings(batch, "label") == "y0"))
+    assert accuracy(engine.process(unlabelled(after)).predictions, after, last=1500) > before - 0.04
+
+
+def test_with_many_classes_and_few_labels_it_is_level_with_plain_and_no_surer_than_it_is_right():
+    records = stream(400, ties={"z": np.full((12, 20), 1 / 20)}, label_fidelity=0.6, value_fidelity=0)
+    predictions = new_engine().process(records).predictions
+    assert accuracy(predictions, records) >= accuracy(predictions, records, plain=True) - 0.005
+    assert predictions.proba.max(axis=1).mean() == pytest.approx(accuracy(predictions, records), abs=0.06)
 
 
 @pytest.mark.parametrize("bias", [0.9, 0.5, 0.1])

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from streamadj.learn.setup import FIRST_V
-from streamadj.learn.tuner import FOLLOW_UP, f1_by_bias, robust_scores
+from streamadj.learn.retuning import FOLLOW_UP
+from streamadj.learn.strength import FIRST_V
+from streamadj.learn.tuner import f1_by_bias, robust_scores
 from tests.engine.streams import of_kind, stream, trained
 
 LABELS = np.full((2, 2), 100.0)
@@ -37,7 +38,7 @@ def test_nothing_is_scored_while_a_cell_is_empty(filled):
 
 @pytest.mark.parametrize("strategy", ["backdoor", "track"])
 def test_v_is_retuned_on_a_shift_and_once_more_after_it(strategy):
-    engine = trained(stream(3000, 0.9), strategy=strategy, candidates=[0.01, FIRST_V])
+    engine = trained(stream(3000, 0.9), strategy=strategy, candidates=[0.01, FIRST_V], tuning="f1")
     assert (engine.status().counts.retunes, engine.status().confounders[0].v) == (0, FIRST_V)
     events = engine.process(stream(2500, 0.1, 1)).events
     [shift], retunes = of_kind(events, "shift"), of_kind(events, "retune")

@@ -48,7 +48,6 @@ class Reading(Record):
 
     pairs: bool  # The setting.
     bag: Bag  # Of the text that was scored last.
-    following: Bag  # Of the batch's next text.
     reader: Reader
 
 

@@ -26,20 +26,22 @@ def score_bag(model: Model, weights: Floats) -> None:
 def score_text(model: Model, weights: Floats, text: Bytes) -> None:
     reading = model.reading
     bag.read(reading.reader, text, bag.Rules(reading.pairs, model.keep_dots))
-    learner.fetch(model.learner, weights, reading.reader.bag)
+    learner.fetch(model.learner, weights, reading.reader.bag.hashes, 0, reading.reader.bag.count)
     bag.fill(reading.bag, reading.reader)
     score_bag(model, weights)
 
 
 @inlined
 def score_row(model: Model, weights: Floats, batch: bags.Bags, row: int) -> None:
-    """Score one of a batch's bags, while the next one's weights come from memory."""
-    reading = model.reading
-    if row + 2 < len(batch.offsets):
-        bags.copy_out(batch, row + 1, reading.following)
-        learner.fetch(model.learner, weights, reading.following)
-    bags.copy_out(batch, row, reading.bag)
+    """Score one of a batch's bags, while the next one's weights come from memory.
+
+    They are asked for in two lots, since a processor can wait for only so many at once.
+    """
+    start, end = batch.offsets[row + 1], batch.offsets[min(row + 2, len(batch.offsets) - 1)]
+    bags.copy_out(batch, row, model.reading.bag)
+    learner.fetch(model.learner, weights, batch.hashes, start, (start + end) // 2)
     score_bag(model, weights)
+    learner.fetch(model.learner, weights, batch.hashes, (start + end) // 2, end)
 
 
 @kernel

@@ -53,7 +53,6 @@ LEARNER = {
     "combinations.rows": "combinations.rows",
     "combinations.seen": "combinations.seen",
     "combinations.share": "combinations.share",
-    "selection.squares": "selection.squares",
     **_head("selection.head", "selection.head"),
     "counted_labels": "table.labels",
     "halves.columns": "table.halves.columns",

@@ -50,13 +50,14 @@ class _Old:
 class _Half:
     """A half of the new table. Each column is a linear map of the old weights, or of the old sums of squares."""
 
-    def __init__(self, old_columns: int, squares: Array) -> None:
-        self._nothing = np.zeros(old_columns)
+    def __init__(self, squares: Array, *more_squares: Array) -> None:
+        self._nothing = np.zeros(len(squares))
         self.of_weights: list[Array] = []
         self.of_squares: list[Array] = []
         self.is_sum: list[bool] = []
         self.add_sums(squares[None])
         self.add_counts(1)
+        self.add_sums(np.array(more_squares))
 
     def _add(self, of_weights: list[Array], of_squares: list[Array], is_sum: bool) -> Array:
         self.of_weights += of_weights
@@ -109,10 +110,10 @@ def _multiplied_out(lines: Array, own: Array, others: list[Array]) -> Array:
 
 
 def _head(name: str, columns: Array, bias: Array, labels: int) -> dict[str, Array]:
-    """Only the words have a say, and about as much is known of their β and the biases as these labels would tell."""
+    """Only the words have a say, and about as much is known of β and the biases as these labels would tell."""
     known = 0.1 * min(labels, 2000)
     fields = {"column": columns, "bias": bias, "bias_information": np.full(len(bias), known), "labels": [labels]}
-    fields |= {"beta": [1.0], "information": np.diag([known, 0, 0, known])}
+    fields |= {"beta": [1.0], "information": known * np.eye(4)}
     return {f"{name}.{field}": np.asarray(value) for field, value in fields.items()}
 
 
@@ -163,13 +164,15 @@ def _choice_of_v(old: _Old, settings: dict[str, Any], classes: int) -> tuple[int
     return 1, {"confounders.v.chosen": np.full(confounders, np.argmin(distances) if heads > 1 else 0)}
 
 
-def _adjusted(old: _Old, settings: dict[str, Any], plain: Array) -> tuple[_Half, dict[str, Array]]:
+def _adjusted(
+    old: _Old, settings: dict[str, Any], plain: Array, more_squares: list[Array]
+) -> tuple[_Half, dict[str, Array]]:
     classes, old_columns = plain.shape
     labels, chosen, confounders = map(old.number, ("counts.learned", "chosen", "confounder_count"))
     counts = np.maximum(old("confounders.values.count", confounders), 2).tolist()
     own = _picks(old("heads.column", chosen + 1, classes)[chosen], old_columns)
     of_values = [_picks(old("confounders.head.column", m + 1, n)[m], old_columns) for m, n in enumerate(counts)]
-    half, lines = _Half(old_columns, np.sum([_squares(own), *map(_squares, of_values)], axis=0)), []
+    half, lines = _Half(np.sum([_squares(own), *map(_squares, of_values)], axis=0), *more_squares), []
     heads, new = _choice_of_v(old, settings, classes)
     change, inputs = old("lines.change", classes, LINE_INPUTS), old("value_column", old.number("value_columns"))
     a = _multiplied_out(change, own, [plain, *np.eye(old_columns)[inputs]])
@@ -186,12 +189,11 @@ def _adjusted(old: _Old, settings: dict[str, Any], plain: Array) -> tuple[_Half,
     return half, new | {"earned": np.array([0.99 if is_better else 0.01])}
 
 
-def _selection(old: _Old, half: _Half, old_columns: int) -> dict[str, Array]:
-    (constant, slope), picks = old("selection.line.change", 2), _picks(old("selection.head.column", 2), old_columns)
+def _selection(old: _Old, half: _Half, picks: Array) -> dict[str, Array]:
+    constant, slope = old("selection.line.change", 2)
     share = (old.number("selection.labelled.total") + 0.5) / (old.number("selection.labelled.weight") + 1)
     bias, columns = np.array([0, constant - math.log(share / (1 - share))]), half.add_weights((1 + slope) * picks)
-    head = _head("selection.head", columns, bias, old.number("selection.settled"))
-    return head | {"selection.squares": half.add_sums(_squares(picks)[None])}
+    return _head("selection.head", columns, bias, old.number("selection.settled"))
 
 
 def convert(settings: dict[str, Any], arrays: dict[str, Array]) -> None:
@@ -199,16 +201,18 @@ def convert(settings: dict[str, Any], arrays: dict[str, Array]) -> None:
     old = _Old(arrays)
     classes, old_columns = max(old.number("classes.count"), 2), old.number("grid.columns")
     picks, usual = _picks(old("heads.column", 1, classes)[0], old_columns), old("usual_classes", classes)
-    plain, bias = _Half(old_columns, _squares(picks)), old("heads.intercept.weight", 1, classes)[0] - np.log(usual + 1)
+    plain, bias = _Half(_squares(picks)), old("heads.intercept.weight", 1, classes)[0] - np.log(usual + 1)
     new = _head("plain", plain.add_weights(picks), bias, old.number("counts.learned"))
     new |= {"bayes.column": plain.add_counts(classes), "shares.credence": np.array([0.01, 0.01, 0.98])}
     new |= {"shares.counts": _by_memory(old("recent_classes", classes), usual)}
-    adjusted = _Half(old_columns, np.zeros(old_columns))
+    of_selection = _picks(old("selection.head.column", 2), old_columns)
+    more_squares = [] if settings["selection"] == "off" else [_squares(of_selection)]
+    adjusted = _Half(np.zeros(old_columns), *more_squares)
     if old.number("head_count") > 1:
-        adjusted, fields = _adjusted(old, settings, picks)
+        adjusted, fields = _adjusted(old, settings, picks, more_squares)
         new |= fields
     if settings["selection"] != "off":
-        new |= _selection(old, adjusted, old_columns)
+        new |= _selection(old, adjusted, of_selection)
 
     blocks = np.zeros((1 << int(settings["table_mb"] * 2**20 // 64).bit_length() - 1, 2, LANES), np.float32)
     rows = old.table()

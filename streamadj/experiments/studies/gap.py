@@ -1,5 +1,6 @@
 """Learn from one window, stop the labels, and score later ones (the paper's section 5.3, Figure 5b to 5d)."""
 
+import dataclasses
 import math
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -31,6 +32,7 @@ def run(
     study: Study, window: timedelta, train_from: datetime | None, train_to: datetime | None, test_to: datetime | None
 ) -> Outcome:
     """The bounds are times in UTC without a zone; a window includes its start, but not its end."""
+    study = dataclasses.replace(study, settings=study.settings.changed({"hold_shares": True}))  # Windows are balanced.
     data = study.data
     if data.time is None:
         raise StreamadjError("the experiment gap needs the messages' times: give --time")
@@ -97,6 +99,7 @@ def _page(study: Study, f1: Scores, window: timedelta) -> Page:
         *views.verdict("Over all windows", f1, "F1"),
         f"Each method learned from one window of {days:g} days, and was judged in later ones on "
         f"{judged}. In {len(deltas):,} such pairs, δ ran from {signed(min(deltas))} to {signed(max(deltas))}.",
+        "Every window is class-balanced, so track is told that class shares stay (--hold-shares).",
     ]
     bins = views.grouped(f1, "delta_bin", lambda middle: f"{signed(middle - 0.05, 1)} to {signed(middle + 0.05, 1)}")
     by_gap = Scores(score._replace(keys=score.keys | {"gap": score.keys["gap_days"] // days * days}) for score in f1)

@@ -75,7 +75,7 @@ def _by_refits(study: Study, sampler: Sampler, sample: int) -> Iterator[Score]:
 
 def _by_tuner(study: Study, sampler: Sampler, sample: int) -> Iterator[Score]:
     """The engine re-tunes when it meets a shift, so it gets the same rows as one labelled stream that has one."""
-    engine, events = Engine(replace(study.settings, v="auto")), []
+    engine, events = Engine(replace(study.settings, v="auto", tuning="f1")), []
     for side, bias in (("training", HIGH), ("test", LOW)):
         if isinstance(part := sampler.draw(sample, side, (bias,)), Gap):
             yield Score({"sample": sample}, TUNER, "chosen_v", note=str(part))
