@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from measuring import print_table
-from streams import MINUTE, WARM_UP, Stream, replay
+from shifting import WARM_UP
+from streams import MINUTE, Stream, replay
 
 from streamadj.settings import Settings
 

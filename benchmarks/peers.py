@@ -1,19 +1,24 @@
-"""The other online learners, as the benchmarks run them. Neither uses z, which is unknown at scoring time."""
+"""The other learners, as the benchmarks run them. None uses z, which is unknown at scoring time."""
 
 import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 
 import numpy as np
 import vowpalwabbit
-from river import base, drift, linear_model, optim
+from river import base, drift, linear_model, naive_bayes, optim
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 from streams import Stream
 
 VW_OPTIONS = ["--quiet", "--loss_function", "logistic"]
+REFIT_AT = 1.2
+"""scikit-learn is fitted anew when the labels have grown by this factor."""
 _WORD = re.compile(r"[#@]?\w+")
 
 
@@ -21,9 +26,13 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
-def vw_line(tokens: Iterable[str], label: bool | None) -> str:
-    """Without a label, Vowpal Wabbit only predicts."""
-    return f"{'' if label is None else 1 if label else -1} | {' '.join(tokens)}"
+def with_pairs(tokens: list[str]) -> list[str]:
+    return [*tokens, *map("+".join, pairwise(tokens))]
+
+
+def vw_line(tokens: Iterable[str], y: int | None, classes: int = 2) -> str:
+    """Two classes are −1 and 1, and more count from 1. Without a label, Vowpal Wabbit only predicts."""
+    return f"{'' if y is None else 2 * y - 1 if classes == 2 else y + 1} | {' '.join(tokens)}"
 
 
 def vw_driver(examples: Path, scores: Path | None = None, *options: str) -> None:
@@ -33,79 +42,116 @@ def vw_driver(examples: Path, scores: Path | None = None, *options: str) -> None
 
 
 class Tokenised:
-    """A stream whose texts are split once, for all peers."""
+    """A stream whose texts are split once, for all peers. Each peer's method gives its guess for every message."""
 
     def __init__(self, stream: Stream) -> None:
-        self.stream = stream
+        self.stream, self.classes = stream, int(stream.y.max()) + 1
 
     @cached_property
     def _words(self) -> list[list[str]]:
         return [list(map(sys.intern, words(text))) for text in self.stream.text.to_pylist()]
 
     @cached_property
-    def _steps(self) -> list[tuple[int, bool | None]]:
+    def _steps(self) -> list[tuple[int, int | None]]:
         """Each message to score, with None, and each to learn, with its label."""
         about, is_label = self.stream.arrivals()
         needed = is_label | self.stream.scored[about]
         labels = np.where(is_label, self.stream.y[about], None)
         return list(zip(about[needed].tolist(), labels[needed].tolist(), strict=True))
 
-    def _features(self, message: int, pairs: bool) -> Iterable[str]:
-        tokens = self._words[message]
-        return dict.fromkeys([*tokens, *map("+".join, pairwise(tokens))] if pairs else tokens)
+    def _features(self, message: int, pairs: bool) -> list[str]:
+        return with_pairs(self._words[message]) if pairs else self._words[message]
 
     def vw(self, rate: float, pairs: bool) -> np.ndarray:
+        options = ["--learning_rate", str(rate), "--bit_precision", "24"]
         with tempfile.TemporaryDirectory() as folder:
             examples, scores = Path(folder, "examples"), Path(folder, "scores")
             with examples.open("w", encoding="utf-8") as file:
-                file.writelines(vw_line(self._features(message, pairs), y) + "\n" for message, y in self._steps)
-            vw_driver(examples, scores, "--learning_rate", str(rate), "--bit_precision", "24")
-            guesses = np.zeros(len(self.stream.y), bool)
-            guesses[self.stream.scored] = np.loadtxt(scores)[[y is None for _, y in self._steps]] > 0
+                for message, y in self._steps:
+                    file.write(vw_line(dict.fromkeys(self._features(message, pairs)), y, self.classes) + "\n")
+            vw_driver(examples, scores, *options, *(["--oaa", str(self.classes)] if self.classes > 2 else []))
+            answers = np.loadtxt(scores)[[y is None for _, y in self._steps]]
+        guesses = np.full(len(self.stream.y), -1)
+        guesses[self.stream.scored] = answers > 0 if self.classes == 2 else answers - 1
         return guesses
 
-    def river(self, new_model: Callable[[], base.Classifier], pairs: bool = False) -> np.ndarray:
-        """Features are binary and of unit length, as streamadj's are."""
-        model, guesses, last = new_model(), np.zeros(len(self.stream.y), bool), None
+    def river(self, new_model: Callable[[int], base.Classifier], pairs: bool = False) -> np.ndarray:
+        """Features are binary, and of unit length but for naive Bayes."""
+        model, guesses, last = new_model(self.classes), np.full(len(self.stream.y), -1), None
+        power = 0 if isinstance(model, naive_bayes.base.BaseNB) else -0.5
         for message, y in self._steps:
             if message != last:
-                features = self._features(message, pairs)
-                x, last = dict.fromkeys(features, max(len(features), 1) ** -0.5), message
+                features = dict.fromkeys(self._features(message, pairs))
+                x, last = dict.fromkeys(features, max(len(features), 1) ** power), message
             if y is None:
-                guesses[message] = model.predict_proba_one(x)[True] > 0.5
+                proba = model.predict_proba_one(x)
+                guesses[message] = max(proba, key=proba.get, default=-1)
             else:
                 model.learn_one(x, y)
         return guesses
 
+    def _refits(self) -> tuple[list[int], list[tuple[int, int]]]:
+        """The messages in the order of their labels; and each scored one, with how many labels its model has."""
+        learned, scored, fitted = [], [], 0
+        for message, y in self._steps:
+            if y is not None:
+                learned.append(message)
+                continue
+            fitted = len(learned) if len(learned) >= REFIT_AT * fitted else fitted
+            scored.append((message, fitted))
+        return learned, scored
 
-def adagrad(rate: float) -> base.Classifier:
-    return linear_model.LogisticRegression(optim.AdaGrad(rate))
+    def svm(self, pairs: bool) -> np.ndarray:
+        """TF-IDF and a linear support vector machine, on the words of the labelled messages."""
+        y, (learned, scored) = self.stream.y, self._refits()
+        counts = CountVectorizer(analyzer=partial(self._features, pairs=pairs)).fit_transform(range(len(y)))
+        guesses = np.full(len(y), -1)
+        for fitted, steps in groupby(scored, key=lambda step: step[1]):
+            rows, messages = learned[:fitted], [message for message, _ in steps]
+            if len(set(y[rows])) > 1:
+                known = np.unique(counts[rows].indices)
+                model = make_pipeline(TfidfTransformer(sublinear_tf=True), LinearSVC(dual=True, random_state=0))
+                guesses[messages] = model.fit(counts[rows][:, known], y[rows]).predict(counts[messages][:, known])
+        return guesses
 
 
-def constant(rate: float) -> base.Classifier:
-    return linear_model.LogisticRegression(optim.SGD(rate))
+def logistic(optimizer: optim.base.Optimizer, classes: int) -> base.Classifier:
+    return (linear_model.LogisticRegression if classes == 2 else linear_model.SoftmaxRegression)(optimizer)
 
 
-def retrained_on_ddm(rate: float) -> base.Classifier:
-    """river's default: a second model learns from DDM's warning on, and takes over at its alarm."""
-    return drift.DriftRetrainingClassifier(adagrad(rate))
+def adagrad(classes: int) -> base.Classifier:
+    return logistic(optim.AdaGrad(1), classes)
 
 
-def retrained_on_adwin(rate: float) -> base.Classifier:
-    return drift.DriftRetrainingClassifier(adagrad(rate), drift.ADWIN(), train_in_background=False)
+def constant(classes: int) -> base.Classifier:
+    """It forgets quickly."""
+    return logistic(optim.SGD(3), classes)
+
+
+def retrained(classes: int) -> base.Classifier:
+    """It starts again when ADWIN sees its error drift."""
+    return drift.DriftRetrainingClassifier(adagrad(classes), drift.ADWIN(), train_in_background=False)
 
 
 Variant = Callable[[Tokenised], np.ndarray]
 
-VW: dict[str, Variant] = {
-    "pairs, rate 2": partial(Tokenised.vw, rate=2, pairs=True),
-    "defaults": partial(Tokenised.vw, rate=0.5, pairs=False),
-}
-RIVER: dict[str, Variant] = {
-    "AdaGrad 1": partial(Tokenised.river, new_model=partial(adagrad, 1)),
-    "constant 3": partial(Tokenised.river, new_model=partial(constant, 3)),
-    "retrained on DDM": partial(Tokenised.river, new_model=partial(retrained_on_ddm, 1)),
-    "AdaGrad 1, pairs": partial(Tokenised.river, new_model=partial(adagrad, 1), pairs=True),
-    "constant 10": partial(Tokenised.river, new_model=partial(constant, 10)),
-    "retrained on ADWIN": partial(Tokenised.river, new_model=partial(retrained_on_adwin, 1)),
+PEERS: dict[str, dict[str, Variant]] = {
+    "vw": {
+        "pairs": partial(Tokenised.vw, rate=2, pairs=True),
+        "defaults": partial(Tokenised.vw, rate=0.5, pairs=False),
+    },
+    "river": {
+        "AdaGrad": partial(Tokenised.river, new_model=adagrad),
+        "pairs": partial(Tokenised.river, new_model=adagrad, pairs=True),
+        "constant": partial(Tokenised.river, new_model=constant),
+        "retrained": partial(Tokenised.river, new_model=retrained),
+    },
+    "bayes": {
+        "multinomial": partial(Tokenised.river, new_model=lambda classes: naive_bayes.MultinomialNB()),
+        "complement": partial(Tokenised.river, new_model=lambda classes: naive_bayes.ComplementNB()),
+    },
+    "svm": {
+        "words": partial(Tokenised.svm, pairs=False),
+        "pairs": partial(Tokenised.svm, pairs=True),
+    },
 }

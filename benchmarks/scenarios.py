@@ -1,9 +1,9 @@
-"""Accuracy on eight scenarios, beside Vowpal Wabbit and river, and how well `track` knows what is happening.
+"""Accuracy on ordinary and on shifting streams, beside peers, and how well `track` knows what is happening.
 
     uv run --group bench python benchmarks/scenarios.py FOLDER
 
-FOLDER holds imdb.parquet, lords.parquet and congress.parquet. streamadj has the same settings everywhere. A peer tries
-its variants on a scenario's first draw, and is shown with the best of them.
+FOLDER holds the corpora that docs/benchmarks.md lists. streamadj has the same settings everywhere. A peer tries its
+variants on a scenario's first draw, and is shown with the best of them. On a long stream it runs only the first.
 """
 
 from itertools import pairwise
@@ -12,26 +12,32 @@ from pathlib import Path
 import click
 import numpy as np
 from measuring import print_table
-from peers import RIVER, VW, Tokenised, Variant
-from streams import DAY, SCENARIOS, Replay, Stream, draws, folder_argument, replay, scenario_option, seeds_option
+from ordinary import ORDINARY
+from peers import PEERS, Tokenised, Variant
+from shifting import CONGRESS, SHIFTING
+from streams import DAY, Replay, Stream, folder_argument, replay, scenario_option, seeds_option
 
+SCENARIOS = ORDINARY | SHIFTING | CONGRESS
 METHODS = {
     "track": "`track`",
     "backdoor": "`backdoor`",
     "plain": "`plain`",
     "vw": "Vowpal Wabbit",
-    "river": "river",
+    "river": "river, logistic",
+    "bayes": "river, naive Bayes",
+    "svm": "scikit-learn",
 }
-PEERS = {"vw": VW, "river": RIVER}
+LONG = 500_000
 PERIOD = 28 * DAY
 
 
-def at_its_best(tried: dict[str, Variant], streams: list[Tokenised]) -> str:
+def at_its_best(variants: dict[str, Variant], streams: list[Tokenised]) -> float:
     first, *others = streams
-    trials = {name: first.stream.accuracy(variant(first)) for name, variant in tried.items()}
+    tried = list(variants)[: 1 if len(first.stream.y) > LONG else None]
+    trials = {name: first.stream.accuracy(variants[name](first)) for name in tried}
     click.echo("    " + "; ".join(f"{name}: {accuracy:.3f}" for name, accuracy in trials.items()), err=True)
     best = max(trials, key=trials.get)
-    return f"{np.mean([trials[best], *(other.stream.accuracy(tried[best](other)) for other in others)]):.3f} ({best})"
+    return np.mean([trials[best], *(other.stream.accuracy(variants[best](other)) for other in others)])
 
 
 def r_text_error(stream: Stream, run: Replay) -> float:
@@ -43,70 +49,63 @@ def r_text_error(stream: Stream, run: Replay) -> float:
     return np.mean([abs(estimates[estimated == each].mean() - r) for each, r in true.items()])
 
 
-def accuracy_errors(stream: Stream, run: Replay) -> np.ndarray:
-    """For each window of the scored stretch, how far its two accuracies are above the true one of its messages."""
-    windows, start = run.of_kind("window"), stream.scored.argmax()
-    return np.array(
-        [
-            np.array([window["estimated_accuracy"], window["accuracy"]], float)
-            - run.hits[first : window["messages"]].mean()
-            for before, window in pairwise(windows)
-            if (first := before["messages"]) >= start
-        ]
-    )
+def estimate_errors(stream: Stream, run: Replay) -> list[float]:
+    """For each window of the scored stretch, how far `estimated_accuracy` is above the true one. Null is NaN."""
+    return [
+        (window["estimated_accuracy"] or np.nan) - run.hits[before["messages"] : window["messages"]].mean()
+        for before, window in pairwise(run.of_kind("window"))
+        if before["messages"] >= stream.scored.argmax()
+    ]
 
 
-def estimating(name: str, streams: list[Stream], runs: list[Replay]) -> list[object]:
-    estimated, labelled = np.concatenate(list(map(accuracy_errors, streams, runs))).T
-    return [name, f"{np.nanmean(estimated):+.3f}", np.nanmean(abs(estimated)), np.nanmean(abs(labelled))]
+def estimating(streams: list[Stream], runs: list[Replay]) -> list[object]:
+    errors = np.concatenate(list(map(estimate_errors, streams, runs)))
+    given = errors[~np.isnan(errors)]
+    return [f"{len(given) / len(errors):.0%}", abs(given).mean() if len(given) else ""]
 
 
-def noticing(name: str, streams: list[Stream], runs: list[Replay]) -> list[object]:
+def noticing(streams: list[Stream], runs: list[Replay]) -> list[object]:
     alarms = [np.array([shift["messages"] for shift in run.of_kind("shift")], float) for run in runs]
-    row = [name, f"{np.mean([len(each) for each in alarms]):.3g}"]
+    events = f"{np.mean([len(each) for each in alarms]):.3g}"
     if streams[0].change is None:
-        return [*row, "", "", r_text_error(streams[0], runs[0])]
+        return [events, "", "", r_text_error(streams[0], runs[0])]
     waits = [each - stream.change for each, stream in zip(alarms, streams, strict=True)]
     first = [f"{min(each[each > 0]):,.0f}" if (each > 0).any() else "never" for each in waits]
-    return [*row, f"{np.mean([(each <= 0).sum() for each in waits]):.2g}", "; ".join(first), ""]
+    return [events, f"{np.mean([(each <= 0).sum() for each in waits]):.2g}", "; ".join(first), ""]
+
+
+NOTICING = ["Shift events", "Before the change", "Messages to the first after it", "Error of `r_text`"]
+ESTIMATING = ["Windows with `estimated_accuracy`", "Its error"]
 
 
 @click.command(help=__doc__)
 @folder_argument
-@scenario_option(SCENARIOS)
+@scenario_option(SCENARIOS, default=SCENARIOS)
 @click.option(
     "--method", "methods", type=click.Choice(list(METHODS)), multiple=True, default=list(METHODS), help="Repeatable."
 )
-@click.option("--variants", type=click.IntRange(1), help="Try only the first N of each peer; all by default.")
 @seeds_option
-def main(folder: Path, names: tuple[str, ...], methods: tuple[str, ...], variants: int | None, seeds: int) -> None:
-    noticed, estimated = [], []
+def main(folder: Path, names: tuple[str, ...], methods: tuple[str, ...], seeds: int) -> None:
+    knowing = []
 
     def row(name: str) -> list[object]:
-        streams, cells = list(draws(folder, name, seeds)), [name]
+        streams, cells, overconfidence = SCENARIOS[name].draws(folder, seeds), [name], ""
         tokenised = [Tokenised(stream) for stream in streams]
         for method in methods:
             if method in PEERS:
-                cells.append(at_its_best(dict(list(PEERS[method].items())[:variants]), tokenised))
+                cells.append(at_its_best(PEERS[method], tokenised))
                 continue
             runs = [replay(stream, strategy=method) for stream in streams]
             cells.append(np.mean([run.accuracy for run in runs]))
             if method == "track":
-                noticed.append(noticing(name, streams, runs))
-                estimated.append(estimating(name, streams, runs))
-        return cells
+                overconfidence = f"{np.mean([run.sureness - run.accuracy for run in runs]):+.3f}"
+                if name not in ORDINARY:
+                    knowing.append([name, *noticing(streams, runs), *estimating(streams, runs)])
+        return [*cells, overconfidence]
 
-    print_table(["Scenario", *(METHODS[method] for method in methods)], map(row, names))
-    if noticed:
-        header = [
-            "Scenario",
-            "Shift events",
-            "Before the change",
-            "Messages to the first after it",
-            "Error of `r_text`",
-        ]
-        print_table(header, noticed)
-        print_table(["Scenario", "Bias of `estimated_accuracy`", "Its mean error", "That of `accuracy`"], estimated)
+    print_table(["Scenario", *(METHODS[method] for method in methods), "Too sure by"], map(row, names))
+    if knowing:
+        print_table(["Scenario", *NOTICING, *ESTIMATING], knowing)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """How fast is streamadj beside river and Vowpal Wabbit?
 
-    uv run --group bench python benchmarks/speed.py congress.parquet
+    uv run --group bench python benchmarks/speed.py FOLDER
 
-Each contender scores a tweet, then learns its party. All start from raw text in memory, but for the whole command,
-which also starts Python, reads the file and writes predictions, and Vowpal Wabbit's driver, which is given its tokens.
+Each contender scores a tweet of congress.parquet and then learns its party, or a title of reddit.parquet and its forum.
+All start from raw text in memory, but for the whole command, which also starts Python, reads the file and writes
+predictions, and Vowpal Wabbit's driver, which is given its tokens.
 """
 
 import statistics
@@ -20,8 +21,9 @@ import pyarrow as pa
 import pyarrow.json
 import vowpalwabbit
 from measuring import Cost, command, print_table
-from peers import VW_OPTIONS, vw_driver, vw_line, words
+from peers import VW_OPTIONS, vw_driver, vw_line, with_pairs, words
 from river import feature_extraction, linear_model
+from streams import folder_argument
 
 import streamadj
 from streamadj.engine import Engine
@@ -41,14 +43,16 @@ NAMES = {
     "river": "river, `BagOfWords \\| LogisticRegression`",
     "vw": "Vowpal Wabbit from Python",
     "vw-driver": "Vowpal Wabbit's driver, ready tokens, no output",
+    "forums": "`Engine.process`, 24 classes",
+    "vw-forums": "Vowpal Wabbit from Python, `--oaa 24`, word pairs",
 }
-SLOW = {"single", "river", "vw"}
 AIMS = [
     ("batch", "river", 20),
     ("batch", "vw", 8),
     ("plain", "vw-driver", 1),
-    ("command", "river", 10),
+    ("command", "river", 20),
     ("single", "river", 3),
+    ("forums", "vw-forums", 5),
 ]
 
 
@@ -82,7 +86,7 @@ def batches(tweets: pa.Table, **settings: Any) -> Run:
     return Run(cost, pa.chunked_array(labels).to_numpy() == tweets["label"].to_numpy())
 
 
-def whole_command(corpus: str, folder: Path, tweets: pa.Table) -> Run:
+def whole_command(corpus: Path, folder: Path, tweets: pa.Table) -> Run:
     predictions = folder / "predictions.jsonl"
     predictions.unlink(missing_ok=True)
     cost = command("replay", corpus, "--label", LABEL, "--confounder", CONFOUNDER, "--predictions", predictions)
@@ -135,6 +139,25 @@ def vw_loop(tweets: pa.Table) -> Run:
     return Run(cost, np.equal(guesses, labels))
 
 
+def vw_one_against_all(titles: pa.Table) -> Run:
+    names, labels = np.unique(titles["label"].to_numpy(), return_inverse=True)
+    texts, numbers = titles["text"].to_pylist(), labels.tolist()
+    options = [*VW_OPTIONS, "--oaa", str(len(names)), "--learning_rate", "2", "--bit_precision", "24"]
+
+    def work() -> list[int]:
+        model, guesses = vowpalwabbit.Workspace(arg_list=options), []
+        for x, y in zip(texts, numbers, strict=True):
+            example = model.parse(vw_line(with_pairs(words(x)), y, len(names)))
+            model.learn(example)
+            guesses.append(example.get_multiclass_prediction() - 1)
+            model.finish_example(example)
+        model.finish()
+        return guesses
+
+    cost, guesses = timed(work)
+    return Run(cost, np.equal(guesses, labels))
+
+
 def vw_on_file(folder: Path, tweets: pa.Table) -> Run:
     tokens, scores, labels = folder / f"{len(tweets)}.vw", folder / f"{len(tweets)}.scores", signs(tweets)
     if not tokens.exists():
@@ -167,30 +190,36 @@ def report(runs: dict[str, Run]) -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("corpus", type=click.Path(exists=True, dir_okay=False))
+@folder_argument
 @click.option("--only", type=click.Choice(list(NAMES)), multiple=True, help="Run just this contender. Repeatable.")
 @click.option("--prefix", type=click.IntRange(1), help="Run the loops in Python on only the first N tweets.")
 @click.option(
     "--repeats", type=click.IntRange(1), default=3, show_default=True, help="Runs of each; the median counts."
 )
-def main(corpus: str, only: tuple[str, ...], prefix: int | None, repeats: int) -> None:
-    tweets = Source([corpus], Columns(label=LABEL, confounders=(CONFOUNDER,))).table()
-    with tempfile.TemporaryDirectory() as folder:
+def main(folder: Path, only: tuple[str, ...], prefix: int | None, repeats: int) -> None:
+    congress = folder / "congress.parquet"
+    tweets = Source([congress], Columns(label=LABEL, confounders=(CONFOUNDER,))).table()
+    titles = Source([folder / "reddit.parquet"], Columns(label="forum", confounders=("kind",))).table()
+    with tempfile.TemporaryDirectory() as scratch:
         contenders = {
-            "batch": partial(batches, confounders=(CONFOUNDER,)),
-            "plain": partial(batches, strategy="plain", pairs=False),
-            "command": partial(whole_command, corpus, Path(folder)),
-            "single": one_at_a_time,
-            "river": river_loop,
-            "vw": vw_loop,
-            "vw-driver": partial(vw_on_file, Path(folder)),
+            "batch": (partial(batches, confounders=(CONFOUNDER,)), tweets),
+            "plain": (partial(batches, strategy="plain", pairs=False), tweets),
+            "command": (partial(whole_command, congress, Path(scratch)), tweets),
+            "single": (one_at_a_time, tweets[:prefix]),
+            "river": (river_loop, tweets[:prefix]),
+            "vw": (vw_loop, tweets[:prefix]),
+            "vw-driver": (partial(vw_on_file, Path(scratch)), tweets),
+            "forums": (partial(batches, confounders=("kind",)), titles),
+            "vw-forums": (vw_one_against_all, titles),
         }
         rounds: dict[str, list[Run]] = {name: [] for name in only or NAMES}
         for name in rounds:
-            contenders["batch" if name == "command" else name](tweets[:WARM_UP])
+            run, messages = contenders["batch" if name == "command" else name]
+            run(messages[:WARM_UP])
         for _ in range(repeats):  # In turns, so that a slow spell of the machine falls on all alike.
             for name, each in rounds.items():
-                each.append(contenders[name](tweets[:prefix] if name in SLOW else tweets))
+                run, messages = contenders[name]
+                each.append(run(messages))
     runs = {name: sorted(each, key=lambda run: run.rate)[repeats // 2] for name, each in rounds.items()}
     report(runs)
     if "command" in runs:

@@ -13,21 +13,8 @@ from pathlib import Path
 import click
 import numpy as np
 from measuring import print_table
-from streams import (
-    Replay,
-    Stream,
-    congress,
-    corpus,
-    drawn,
-    folder_argument,
-    mean_accuracy,
-    rearranged,
-    replay,
-    reversal,
-    reviews,
-    seeds_option,
-    whole,
-)
+from shifting import congress, drawn, reversal, reviews
+from streams import Replay, Stream, corpus, folder_argument, mean_accuracy, rearranged, replay, seeds_option, whole
 
 COLUMNS = ["`track`", "`backdoor`", "`plain`", "`track` − `plain`"]
 FLIPPED = 0.2
