@@ -9,6 +9,7 @@ import math
 
 from streamadj.compiled import Floats, Record, Unsaved, inlined
 from streamadj.learn.fading import Cells, Mean, PerClass, PerValue, mean_or
+from streamadj.learn.likelihood import ConfounderLikelihood
 from streamadj.learn.priors import Tie
 from streamadj.learn.softmax import normalise
 
@@ -18,6 +19,8 @@ SHRINK = 0.1
 """How far it is drawn toward the labels' p(y), or toward independence, so that it does not feed on itself."""
 REPORTED_MEMORY, REPORTED_SHRINK = 300.0, 0.005
 """The same for the steadier estimate that gives r_text."""
+FIRST_BIAS_MEMORY, LONGEST_BIAS_MEMORY = 2000.0, 50_000.0
+"""The bias of that estimate's posteriors is measured on about the later half of the labels, within these bounds."""
 GAIN_MEMORY = 100.0
 """Messages over which an estimate's gain is measured, and messages and labels over which their familiarity is."""
 EMPTY = 1e-3
@@ -48,7 +51,8 @@ class SharesByText(Record):
 
 class TieByText(Record):
     cells: Cells  # The fading mean of the posteriors.
-    reported: Cells  # The same over a longer time.
+    reported: Cells  # The same over a longer time, less the bias.
+    bias: Cells  # The fading mean of how far a labelled text's posterior was above its true cell.
     gain: float
     conditional: Unsaved[Cells]  # π(z|y) of one of those tables.
     margin: Unsaved[PerValue]  # And its p(z).
@@ -170,11 +174,43 @@ def _em_step(
 def follow_tie(
     own: TieByText, tie: Tie, a: Floats, b: Floats, shares: Floats, free: Floats, values: int, classes: int
 ) -> None:
-    """Score the estimate by a text whose likelihood is a(y)·b(z), and take EM steps. It follows `estimate_tie`.
+    """Score the estimate by a text whose likelihood is a(y)·b(z), and take an EM step. It follows `estimate_tie`.
 
     `shares` is the p(y) in use. `free` is the text's own, so that a change of p(y) is not taken for one of the tie.
     """
     _score_tie(own, tie, a, b, shares, values, classes)
     _em_step(own, own.cells, a, b, free, TEXT_MEMORY, values, classes)
+
+
+@inlined
+def follow_reported(own: TieByText, tie: Tie, a: Floats, b: Floats, shares: Floats, values: int, classes: int) -> None:
+    """Take an EM step on the steadier estimate, with the posterior less its bias."""
     _condition(own, own.reported, tie.pz, REPORTED_SHRINK, values, classes)
     _em_step(own, own.reported, a, b, shares, REPORTED_MEMORY, values, classes)
+    for z in range(values):
+        for y in range(classes):
+            own.reported[z, y] = max(own.reported[z, y] - own.bias[z, y] * (1 / REPORTED_MEMORY), 0.0)
+
+
+@inlined
+def measure_bias(
+    own: TieByText,
+    tie: Tie,
+    likelihood: ConfounderLikelihood,
+    proba: Floats,
+    true: tuple[int, int],
+    weight: float,
+    values: int,
+    classes: int,
+) -> None:
+    """Set a labelled text's posterior, whose p(y|x) is `proba`, against its true cell.
+
+    EM multiplies a bias by as much as the text leaves unsaid, so even a small one must be taken out.
+    """
+    memory = min(FIRST_BIAS_MEMORY + likelihood.head.labels / 2, LONGEST_BIAS_MEMORY)
+    step, b = min(weight / memory, 1.0), likelihood.head.likelihood
+    for y in range(classes):
+        without = proba[y] / likelihood.evidence[y]
+        for z in range(values):
+            own.bias[z, y] += step * (without * tie.conditional[z, y] * b[z] - own.bias[z, y])
+    own.bias[true[0], true[1]] -= step

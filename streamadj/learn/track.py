@@ -43,7 +43,7 @@ class Tracker(Record):
     likelihood: Unsaved[PerClass]  # Of the scored bag in each class, after all corrections.
     shares: Unsaved[PerClass]  # The p(y) in use.
     proba: Unsaved[PerClass]
-    without: Unsaved[PerClass]  # `likelihood` without one confounder's evidence.
+    without: Unsaved[PerClass]  # `likelihood` or `adjusted`, without one confounder's evidence.
     confounders: Annotated[Many[TieByText], MAX_CONFOUNDERS]
 
 
@@ -126,6 +126,9 @@ def follow_tie(tracker: Tracker, m: int, tie: Tie, own: ConfounderLikelihood, va
     for y in range(classes):
         tracker.without[y] = tracker.likelihood[y] / by_text.believed[y]
     following.follow_tie(by_text, tie, tracker.without, b, tracker.shares, tracker.by_text.shares, values, classes)
+    for y in range(classes):
+        tracker.without[y] = tracker.adjusted[y] / own.evidence[y]
+    following.follow_reported(by_text, tie, tracker.without, b, tracker.shares, values, classes)
 
 
 @inlined

@@ -73,6 +73,7 @@ def _learn_value(learner: Learner, m: int, values: int, classes: int, example: E
     z, y, weight = example.z[m], example.y, example.weight
     likelihood.set_value_proba(own, learner.given_z, tie.conditional, values, classes)
     heads.learn(own.head, learner.table.halves[ADJUSTED], values, INPUTS, z, weight)
+    following.measure_bias(learner.tracker.confounders[m], tie, own, learner.given_z, (z, y), weight, values, classes)
     likelihood.count_cell(own, tie.conditional, z, y, weight)
     learner.must_retune |= strength.weigh_candidates(candidates, tie, values, z, y)
     pseudocounts = strength.pseudocounts(candidates, candidates.chosen, values)

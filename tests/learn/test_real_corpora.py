@@ -5,7 +5,7 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 from streamadj.experiments import baselines
-from tests.engine.streams import accuracy, strings, trained
+from tests.engine.streams import accuracy, new_engine, of_kind, strings, trained
 
 
 def reviews(path, confounder):
@@ -32,3 +32,10 @@ def test_a_reviewer_s_gender_is_not_adjusted_for_at_a_cost_nor_read_from_text(da
     assert status.scores.model.accuracy > status.scores.plain.accuracy - 0.003
     assert status.confounders[0].r_labels == pytest.approx(0, abs=0.15)
     assert (status.confounders[0].r_text, status.confounders[0].worth_adjusting) == (None, False)
+
+
+def test_r_text_agrees_with_the_labels_where_the_text_shows_the_confounder(data):
+    table = reviews(data / "imdb.parquet", "horror")
+    engine = new_engine(table_mb=64)
+    windows = of_kind(engine.process(table.take(np.random.default_rng(0).permutation(len(table)))).events, "window")
+    assert np.mean([window["r_text"] - window["r_labels"] for window in windows[20:]]) == pytest.approx(0, abs=0.03)

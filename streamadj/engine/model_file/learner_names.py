@@ -93,6 +93,7 @@ LEARNER = {
     "held_for": "tracker.held_for",
     "confounders.quick": "tracker.confounders.cells",
     "confounders.by_text": "tracker.confounders.reported",
+    "confounders.text_bias": "tracker.confounders.bias",
     "confounders.text_gain": "tracker.confounders.gain",
     "mistakes": "tuner.mistakes",
     "confounders.hit_rates.labels": "tuner.confounders.labels",

@@ -22,7 +22,9 @@ RECENT_MESSAGES = 200.0
 """Those of which the share with a label is measured."""
 LABELS_BEFORE_TEXT_ALARMS = 200
 TRUST_FOR_TEXT_ALARMS = 0.25
-"""Below it, r_text is not reported either: where the text says little, any bias of the heads moves it far."""
+"""Below it, r_text is not reported either."""
+PREDICTABILITY_FOR_R_TEXT = 1 / 3
+"""Where the text says less of z, what is left of the heads' bias moves r_text by 0.1 and more."""
 FORGET_EVERY, FORGET_POWER = 50, 6
 """What the text detector compares with fades as (labels then / labels now)⁶, since learning changes the posteriors."""
 
@@ -112,11 +114,11 @@ def read(ties: Ties, learner: Learner, m: int, out: TieReading) -> None:
     correlate(tie.by_labels, values, classes, r.first)
     correlate(learning.cells_by_text(learner, m), values, classes, r.second)
     correlate(tie.label_detector.sizes[0].reference, values, classes, r.usual)
-    most = -1.0
+    most, is_told = -1.0, out.trust >= TRUST_FOR_TEXT_ALARMS and out.predictability >= PREDICTABILITY_FOR_R_TEXT
     for z in range(values):
         for y in range(classes):
             usual = 0.0 if math.isnan(r.usual[z, y]) else r.usual[z, y]
-            by_labels, by_text = r.first[z, y], r.second[z, y] if out.trust >= TRUST_FOR_TEXT_ALARMS else math.nan
+            by_labels, by_text = r.first[z, y], r.second[z, y] if is_told else math.nan
             for moved in (abs(by_labels - usual), abs(by_text - usual)):
                 if moved > most:
                     out.z, out.y, out.r_labels, out.r_text, most = z, y, by_labels, by_text, moved
