@@ -20,6 +20,8 @@ FIRST_V = 10.0
 DEVIATION_PER_V = 0.1
 HANDICAP = math.exp(0.025)
 """How many times likelier a candidate must find each label's z, than the v in use does, to gain on it."""
+MOST_PER_LABEL = 2.0
+"""What one label can multiply the odds by. The first labels after a shift are the memories' to follow, not v's."""
 DECISIVE = math.exp(10)
 """The odds at which v moves."""
 
@@ -49,6 +51,6 @@ def weigh_candidates(own: Strength, tie: Tie, values: int, z: int, y: int) -> bo
     for c in range(own.count):
         if c != own.chosen and own.per_cell[c] >= own.least:
             chance = priors.share(tie, z, y, pseudocounts(own, c, values))
-            own.odds[c] = max(max(own.odds[c], 1.0) * chance / in_use, 1.0)
+            own.odds[c] = max(max(own.odds[c], 1.0) * min(chance / in_use, MOST_PER_LABEL), 1.0)
             won |= own.odds[c] > DECISIVE
     return won

@@ -164,6 +164,17 @@ def _choice_of_v(old: _Old, settings: dict[str, Any], classes: int) -> tuple[int
     return 1, {"confounders.v.chosen": np.full(confounders, np.argmin(distances) if heads > 1 else 0)}
 
 
+def _bias_of_backdoor(old: _Old, counts: list[int], classes: int) -> Array:
+    """`backdoor` used no line, and had a term for each value. The mean of its log-odds over z stays as it was."""
+    chosen = old.number("chosen")
+    bias = old("heads.intercept.weight", chosen + 1, classes)[chosen] - np.log(old("usual_classes", classes) + 1)
+    for m, values in enumerate(counts):
+        terms = old("confounders.given.terms.weight", m + 1, values + 1, chosen + 1, classes)[m, 1:, chosen]
+        cells = old("confounders.recent", m + 1, values, classes)[m] + 0.5
+        bias += cells.sum(axis=1) / cells.sum() @ (terms - np.log(cells / cells.sum(axis=0)))
+    return np.asarray(bias)
+
+
 def _adjusted(
     old: _Old, settings: dict[str, Any], plain: Array, more_squares: list[Array]
 ) -> tuple[_Half, dict[str, Array]]:
@@ -175,8 +186,10 @@ def _adjusted(
     half, lines = _Half(np.sum([_squares(own), *map(_squares, of_values)], axis=0), *more_squares), []
     heads, new = _choice_of_v(old, settings, classes)
     change, inputs = old("lines.change", classes, LINE_INPUTS), old("value_column", old.number("value_columns"))
-    a = _multiplied_out(change, own, [plain, *np.eye(old_columns)[inputs]])
-    new |= _stacked([_head("adjusted", half.add_weights(a), change[:, 0], labels) for _ in range(heads)])
+    a, bias = _multiplied_out(change, own, [plain, *np.eye(old_columns)[inputs]]), change[:, 0]
+    if settings["strategy"] == "backdoor":
+        a, bias = own, _bias_of_backdoor(old, counts, classes)
+    new |= _stacked([_head("adjusted", half.add_weights(a), bias, labels) for _ in range(heads)])
     of_classes = [maps[y] for y in ([1] if classes == 2 else [1, 0, *range(2, classes)]) for maps in (plain, own)]
     for m, picks in enumerate(of_values):
         change = old("confounders.lines.change", m + 1, len(picks), LINE_INPUTS)[m]
