@@ -56,7 +56,7 @@ def configure(learner: Learner, settings: Settings) -> None:
     for m, name in enumerate(settings.names):
         own = learner.strengths[m]
         own.count = len(choices) if len(choices) > 1 and name not in fixed and not settings.tunes_by_f1 else 0
-        own.per_cell[: len(choices)] = [1 / strength.prior_variance(fixed.get(name, v)) for v in choices]
+        own.per_cell[: len(choices)] = [strength.pseudocounts_per_cell(fixed.get(name, v)) for v in choices]
         own.least = own.per_cell[_first_choice(settings)]
 
 

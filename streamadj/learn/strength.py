@@ -18,6 +18,8 @@ from streamadj.limits import MAX_CANDIDATES
 
 FIRST_V = 10.0
 DEVIATION_PER_V = 0.1
+LEAST_PER_CELL = 0.1
+"""With fewer pseudocounts, empty cells make any estimate from text look better than the labels'."""
 HANDICAP = math.exp(0.025)
 """How many times likelier a candidate must find each label's z, than the v in use does, to gain on it."""
 MOST_PER_LABEL = 2.0
@@ -36,6 +38,10 @@ class Strength(Record):
 
 def prior_variance(v: float) -> float:
     return (DEVIATION_PER_V * v) ** 2
+
+
+def pseudocounts_per_cell(v: float) -> float:
+    return max(1 / prior_variance(v), LEAST_PER_CELL)
 
 
 @inlined

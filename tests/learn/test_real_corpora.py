@@ -39,3 +39,11 @@ def test_r_text_agrees_with_the_labels_where_the_text_shows_the_confounder(data)
     engine = new_engine(table_mb=64)
     windows = of_kind(engine.process(table.take(np.random.default_rng(0).permutation(len(table)))).events, "window")
     assert np.mean([window["r_text"] - window["r_labels"] for window in windows[20:]]) == pytest.approx(0, abs=0.03)
+
+
+def test_a_large_v_does_no_harm_where_most_cells_are_empty(data):
+    table = pq.read_table(data / "crisis.parquet", columns=["text", "type", "event"]).to_pandas()
+    table = table.sample(1500, random_state=0).set_axis(["text", "label", "z:z"], axis=1)
+    learned, later = (pa.Table.from_pandas(rows, preserve_index=False) for rows in (table[:500], table[500:]))
+    predictions = trained(learned, v=1000, table_mb=16).process(later.select(["text"])).predictions
+    assert accuracy(predictions, later) > accuracy(predictions, later, plain=True) - 0.01

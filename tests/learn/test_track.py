@@ -132,6 +132,11 @@ def test_v_stays_through_a_reversal_of_a_strong_tie():
     assert {event["v_after"] for event in of_kind(events, "retune")} == {FIRST_V}
 
 
+def test_v_stays_through_a_reversal_of_a_tie_without_exceptions():
+    events = trained(stream(5000, 1.0)).process(stream(1000, 0.0, 1)).events
+    assert {event["v_after"] for event in of_kind(events, "retune")} == {FIRST_V}
+
+
 def nine_to_one(seed=1):
     records = stream(6000, seed=seed)
     return records.filter((strings(records, "label") == "y1") | (np.arange(6000) % 9 == 0))

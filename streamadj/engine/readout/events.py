@@ -79,6 +79,7 @@ class Reporter:
         noted = self._model.windows
         written, noted.window_count = noted.windows[: noted.window_count].tolist(), 0
         estimates, each = collect_estimates(self._model, self._classes()), max(len(self._confounders), 1)
+        strengths = [confounder.v for confounder in self._confounders]
         for place, (clock, messages, m, accuracy, plain_accuracy, fields) in enumerate(written):
             confounder = self._confounders[m] if self._confounders else None
             tie = confounder.named(fields) if confounder else Tie()
@@ -90,7 +91,7 @@ class Reporter:
                 r_of=tie.r_of and list(tie.r_of),
                 r_labels=tie.r_labels,
                 r_text=tie.r_text,
-                v=confounder and confounder.v,
+                v=confounder and strengths[m],
                 trust=tie.trust,
                 accuracy=known(accuracy),
                 plain_accuracy=known(plain_accuracy),
