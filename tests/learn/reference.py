@@ -89,7 +89,7 @@ def fading_mean(values, memory):
 
 class Reference:
     def __init__(self, v):
-        self.per_cell, self.classes, self.values = (0.1 * v) ** -2, [], []
+        self.per_cell, self.classes, self.values = max((0.1 * v) ** -2, 0.1), [], []
         self.plain, self.a, self.b, self.of_y, self.of_z = Head(2), Head(4), Head(4), Bayes(), Bayes()
         self.plain_squares, self.adjusted_squares = defaultdict(float), defaultdict(float)
         self.class_counts, self.cell_counts = np.zeros((len(MEMORIES), MOST)), np.zeros((len(MEMORIES), MOST, MOST))
