@@ -79,7 +79,7 @@ def _order(config: Config, command: Command, wait: float, finished: Callable[[He
                     f"no learner has finished the {command.kind} within {wait:g} s. It stays in the queue and will be "
                     "carried out, so do not give it again: see `streamadj status`"
                 )
-            time.sleep(0.2)
+            time.sleep(0.05)
     if offset in head.refused:
         raise StreamadjError(f"the {command.kind} was refused: {head.refused[offset]}")
     return head

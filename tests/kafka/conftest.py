@@ -1,13 +1,18 @@
+import os
+import zlib
+
 import pytest
 
 from tests.kafka.broker import broker  # noqa: F401
 from tests.kafka.harness import CLIENTS, Deployment
 
 
-@pytest.fixture(params=CLIENTS)
-def client(request):
-    """Every test of a deployment runs with each client library."""
-    return request.param
+def pytest_generate_tests(metafunc):
+    """A test of a deployment runs with each client library, or, if either will do, with one that its name picks."""
+    if "client" in metafunc.fixturenames:
+        one = metafunc.definition.get_closest_marker("either_client") and not os.environ.get("STREAMADJ_BOTH_CLIENTS")
+        picked = CLIENTS[zlib.crc32(metafunc.function.__name__.encode()) % len(CLIENTS)]
+        metafunc.parametrize("client", [picked] if one else CLIENTS)
 
 
 @pytest.fixture

@@ -121,7 +121,8 @@ class Deployment:
         if partitions:
             self.create({topic: {"num_partitions": partitions} for topic in self.config.inputs})
         quiet = {"bootstrap.servers": address, "log_level": 0, "reconnect.backoff.max.ms": 500}
-        self._producer = confluent_kafka.Producer(quiet | {"enable.idempotence": True})
+        # Idempotence costs half a second at the start, and only several brokers are killed under a producer.
+        self._producer = confluent_kafka.Producer(quiet | {"enable.idempotence": "," in address})
         self._daemons, self.processes = {}, []
 
     def close(self):

@@ -60,13 +60,10 @@ def broker(tmp_path_factory):
                 server.kill()
 
 
-@pytest.fixture
-def client():
-    return "kafka-python"
-
-
+@pytest.mark.either_client
 def test_it_logs_in_with_a_keytab_and_names_what_is_missing(broker, deploy, monkeypatch):
-    deployment = deploy(bootstrap=f"127.0.0.1:{broker.ports['SASL_PLAINTEXT']}", sasl_mechanism="GSSAPI")
+    address = f"127.0.0.1:{broker.ports['SASL_PLAINTEXT']}"
+    deployment = deploy(bootstrap=address, sasl_mechanism="GSSAPI", client="kafka-python")
     assert "there is no Kerberos ticket" in deployment.cli("consume").output
     monkeypatch.setenv("KRB5_CLIENT_KTNAME", str(broker.folder / "daemon.keytab"))
     misnamed = deployment.cli("consume", "--property", "sasl.kerberos.service.name=other", "--session-timeout", "2s")

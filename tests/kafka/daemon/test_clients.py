@@ -65,6 +65,7 @@ def test_a_leader_that_is_silent_gives_an_error_and_no_offset(broker, deploy, mo
             broker.process.send_signal(signal.SIGCONT)
 
 
+@pytest.mark.either_client
 def test_a_deployment_changes_its_client_with_a_restart_and_keys_keep_their_partitions(deploy, client):
     deployment, records = deploy(session_timeout="15m"), speeches(3000)[:600]  # The longest timeout must work too.
     topic = deployment.config.topic("predictions")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.kafka.harness import by_id, predictions_of, speeches, succeeds, until, with_late_labels
 
-pytestmark = pytest.mark.kafka
+pytestmark = [pytest.mark.kafka, pytest.mark.either_client]
 
 
 def test_pause_and_rollback_undo_a_bad_label_feed(deploy):

@@ -6,18 +6,13 @@ import pytest
 
 from tests.kafka.harness import by_id, payload, speeches, succeeds
 
-pytestmark = pytest.mark.kafka
+pytestmark = [pytest.mark.kafka, pytest.mark.either_client]
 CONSUMERS = Path(__file__).parents[3] / "consumers"
-
-
-@pytest.fixture
-def client():
-    """The examples leave it at its default."""
-    return "kafka-python"
 
 
 def environment(deployment):
     settings = {"BOOTSTRAP": deployment.address, "METRICS_PORT": "0", "MODEL_TABLE_MB": "2"}
+    settings["CLIENT"] = deployment.config.client
     return {f"STREAMADJ_{key}": value for key, value in settings.items()}
 
 

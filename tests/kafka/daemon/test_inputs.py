@@ -13,6 +13,7 @@ from tests.kafka.producing import produce
 pytestmark = pytest.mark.kafka
 
 
+@pytest.mark.either_client
 def test_bad_records_become_dead_letters_and_the_stream_moves_on(deploy):
     deployment = deploy(partitions=0, columns={"label": "party", "keep": ["extra"]})
     topic = deployment.config.messages
@@ -118,6 +119,7 @@ def test_records_deleted_unread_stop_the_daemon_until_the_loss_is_accepted(deplo
     assert deployment.settle()["model"]["messages"] == 60
 
 
+@pytest.mark.either_client
 def test_a_confounder_that_never_comes_is_reported(deploy, caplog):
     deployment = deploy(columns={"label": "party", "confounders": ["governing", "chamber"]})
     deployment.send(speeches(3000)[:1000])

@@ -8,13 +8,7 @@ from streamadj.engine import Engine
 from tests.kafka.harness import by_id, metric, speeches, succeeds, until
 from tests.kafka.producing import produce
 
-pytestmark = pytest.mark.kafka
-
-
-@pytest.fixture
-def client():
-    """None of these depends on the client library."""
-    return "confluent"
+pytestmark = [pytest.mark.kafka, pytest.mark.either_client]
 
 
 def test_an_invented_id_is_its_place_and_the_log_suggests_the_key(deploy, caplog):

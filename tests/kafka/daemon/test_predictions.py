@@ -2,6 +2,7 @@
 
 import json
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
@@ -9,7 +10,7 @@ from click.testing import CliRunner
 from streamadj.cli import main
 from tests.kafka.harness import by_id, metric, payload, speeches, succeeds, until
 
-pytestmark = pytest.mark.kafka
+pytestmark = [pytest.mark.kafka, pytest.mark.either_client]
 ROLES = pytest.mark.parametrize("roles", [["both"], ["learner", "scorer", "scorer", "scorer"]], ids=["one", "several"])
 
 
@@ -33,7 +34,7 @@ def equals_replay(deploy, tmp_path, file, roles, confounder):
 @ROLES
 def test_real_tweets_get_the_predictions_of_replay(deploy, tmp_path, data, roles):
     file = tmp_path / "tweets.parquet"
-    pq.write_table(pq.read_table(data / "congress.parquet").slice(100_000, 12_000), file)
+    pq.write_table(pa.table(next(pq.ParquetFile(data / "congress.parquet").iter_batches(12_000))), file)
     equals_replay(deploy, tmp_path, file, roles, "healthcare")
 
 

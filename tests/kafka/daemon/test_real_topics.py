@@ -83,6 +83,7 @@ def test_start_at_takes_a_time(deploy):
     assert [each["id"] for each in deployment.read("predictions")] == ["1", "2"]
 
 
+@pytest.mark.either_client
 def test_a_registry_that_is_down_means_waiting_and_recovery_needs_none(deploy, caplog):
     with Registry() as registry:
         deployment, encode = deploy(schema_registry=registry.url), Encoders(registry.url)
@@ -102,6 +103,7 @@ def test_a_registry_that_is_down_means_waiting_and_recovery_needs_none(deploy, c
     assert deployment.read("dead-letters") == []
 
 
+@pytest.mark.either_client
 def test_asked_messages_go_to_a_topic_with_their_text(deploy):
     deployment, records = deploy(partitions=0), speeches(1000)
     deployment.create({deployment.config.messages: {"num_partitions": 1, "configs": {"max.message.bytes": "4000000"}}})

@@ -8,7 +8,7 @@ import pytest
 from tests.kafka.harness import by_id, speeches, succeeds
 from tests.kafka.producing import produce
 
-pytestmark = pytest.mark.kafka
+pytestmark = [pytest.mark.kafka, pytest.mark.either_client]
 
 
 def test_a_mended_mapping_applies_every_dead_letter_once(deploy):

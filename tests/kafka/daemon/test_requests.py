@@ -7,7 +7,7 @@ import pytest
 
 from tests.kafka.harness import by_id, metric, post, predictions_of, speeches, until
 
-pytestmark = pytest.mark.kafka
+pytestmark = [pytest.mark.kafka, pytest.mark.either_client]
 
 
 def test_every_process_answers_as_the_topic_does_and_a_flood_changes_nothing(deploy):

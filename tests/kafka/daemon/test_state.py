@@ -14,6 +14,7 @@ from tests.kafka.harness import by_id, predictions_of, speeches, until, with_lat
 pytestmark = pytest.mark.kafka
 
 
+@pytest.mark.either_client
 def test_sigterm_leaves_a_snapshot_from_which_an_empty_disk_carries_on(deploy):
     deployment, records = deploy(), list(with_late_labels(speeches(3000), 100))
     deployment.send(records[:3000])
@@ -37,6 +38,7 @@ def test_sigterm_leaves_a_snapshot_from_which_an_empty_disk_carries_on(deploy):
     assert 1 == positions[0] <= position < positions[-1] <= end
 
 
+@pytest.mark.either_client
 def test_a_model_from_replay_is_the_start_and_its_settings_hold(deploy, tmp_path):
     deployment = deploy(columns={"label": "party"}, model={})
     trainer = deploy(model={"table_mb": 2, "strategy": "backdoor"})
