@@ -18,8 +18,9 @@ _LISTED_DEPTH = 6
 
 
 class Fields:
-    """The fields of a column of objects. The items of a list are fields too, named 0, 1 and so on.
+    """The fields of a column of objects.
 
+    A list's fields are its items, named 0, 1 and so on, and the fields of its objects, each as a list of their values.
     Names match as `fold` says. A field whose name has a dot wins over the path that is spelled the same.
 
     Examples
@@ -110,9 +111,12 @@ def _as_mappings(values: Values) -> Sequence[Mapping[Any, Any]]:
 
 
 def _as_mapping(value: Any) -> Mapping[Any, Any]:
-    if isinstance(value, list | tuple):
-        return {str(i): item for i, item in enumerate(value)}
-    return value if isinstance(value, Mapping) else _NOTHING
+    if not isinstance(value, list | tuple):
+        return value if isinstance(value, Mapping) else _NOTHING
+    gathered: dict[Any, list[Any]] = {}
+    for name, inner in (field for item in value if isinstance(item, Mapping) for field in item.items()):
+        gathered.setdefault(name, []).extend(inner if isinstance(inner, list | tuple) else [inner])
+    return gathered | {str(i): item for i, item in enumerate(value)}
 
 
 def _first_of(preferred: Sequence[Any], others: Sequence[Any]) -> list[Any]:

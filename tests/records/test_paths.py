@@ -62,6 +62,15 @@ def test_a_list_of_one_label_is_that_label(read):
     assert bad[0].startswith("wrong type: 'label' holds a list of 2 values")
 
 
+def test_a_path_goes_through_lists_of_objects(read):
+    """As Label Studio exports its annotations."""
+    chosen = [[["R"]], [], [["R"], ["D"]]]
+    records = [{"text": "a", "by": [{"result": [{"choices": one}]} for one in some]} for some in chosen]
+    columns, bad = read(records, label="by.result.choices")
+    assert columns["label"] == ["R", None]
+    assert bad[0].startswith("wrong type: 'by.result.choices' holds a list of 2 values")
+
+
 def test_several_texts_are_joined(read):
     records = [{"title": "a", "post": {"body": "b"}}, {"title": "c"}, {"post": {"body": "d"}}, {"id": 1, "label": "R"}]
     columns, bad = read(records, text=("title", "post.body"))
