@@ -137,13 +137,13 @@ def _lately(run: Run) -> Iterator[str]:
     status = run.status
     if status.recent_accuracy is not None:
         plain = _number(status.recent_plain_accuracy)
-        yield f"Recent accuracy, measured on the newest labels: {_number(status.recent_accuracy)} (plain {plain})"
+        yield f"Recent accuracy, measured on the newest labels:    {_number(status.recent_accuracy)} (plain {plain})"
         if (age := status.label_age) and age.messages:
             days = f" and {age.seconds / DAY:,.0f} days" if age.seconds and age.seconds >= 2 * DAY else ""
             yield f"  Those labels are {age.messages:,} messages{days} old."
     if status.estimated_accuracy_interval:
         estimate, (low, high) = _number(status.estimated_accuracy), status.estimated_accuracy_interval
-        yield f"Recent accuracy, estimated without labels:      {estimate} ({low:.3f} to {high:.3f})"
+        yield f"Recent accuracy, estimated on the newest messages: {estimate} ({low:.3f} to {high:.3f})"
     elif status.recent_accuracy is not None:
         yield "There is no ground to estimate the accuracy on the newest messages; --ask would give one."
 

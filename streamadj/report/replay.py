@@ -79,7 +79,10 @@ def _along_the_stream(status: Status, strategy: str, timeline: Timeline) -> Iter
             "The estimate from text does not wait for labels." if by_text else "The text gave no estimate to trust."
         )
         yield Section(f"The label's tie to {confounder.name}", text, [timeline.correlation(confounder.name)])
-    text = "A message is scored before its label is seen, and counts here when the label comes, however late that is."
+    text = (
+        "A message is scored before its label is seen, and counts here when the label comes, however late that is. "
+        "The estimate is of the newest messages, and does not wait for their labels."
+    )
     yield Section("Accuracy along the stream", text, [timeline.accuracy(strategy)])
 
 

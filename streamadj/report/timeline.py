@@ -79,9 +79,7 @@ class Timeline:
             data = self._line(axes, windows, "accuracy", strategy, BLUE, linewidth=2.2, zorder=3)
             if strategy != "plain":
                 data += self._line(axes, windows, "plain_accuracy", "plain", ORANGE)
-            data += self._line(
-                axes, windows, "estimated_accuracy", "Estimated without labels", BLUE, linestyle=":", linewidth=1
-            )
+            data += self._line(axes, windows, "estimated_accuracy", "Estimated", BLUE, linestyle=":", linewidth=1)
             data += self._marks(axes, self.of("drift"), "Error rate drifted", SOFT)
             axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
             self._finish(drawing.figure, "Recent accuracy")

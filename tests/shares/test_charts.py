@@ -20,7 +20,7 @@ def test_measured_figures_are_not_drawn_while_labels_have_stopped():
         return [row["messages"] for row in data if row["series"] == series and row["messages"] >= 4000]
 
     assert drawn("track") == drawn("plain") == drawn("From labels") == [4000, 7500, 8000]
-    assert drawn("Estimated without labels") == drawn("From text") == list(range(4000, 8001, 500))
+    assert drawn("Estimated") == drawn("From text") == list(range(4000, 8001, 500))
 
 
 def test_the_page_shows_each_class_with_its_bands_and_keeps_markup_as_text(show, tmp_path):  # noqa: F811
