@@ -16,7 +16,7 @@ from streamadj.engine import model_file
 from streamadj.engine.encoding import Encoded, Encoder, column, hashes, numbered, text_column, valid
 from streamadj.engine.explain import Contribution, centred, explain, features_of, word_weights
 from streamadj.engine.intake import Records, as_batch
-from streamadj.engine.loop import arrivals, state, waiting
+from streamadj.engine.loop import arrivals, single, state, waiting
 from streamadj.engine.loop import batch as loop
 from streamadj.engine.loop.arrivals import Forecasts
 from streamadj.engine.loop.message import END_OF_TIME, NO_TIME
@@ -33,7 +33,7 @@ from streamadj.engine.watch.asking import draw_each
 from streamadj.errors import StreamadjError
 from streamadj.features import bags
 from streamadj.features.bag import Reader, Rules
-from streamadj.features.texts import Texts
+from streamadj.features.texts import Texts, utf8
 from streamadj.features.vocabulary import frequent_words
 from streamadj.learn import setup, table
 from streamadj.learn.fading import mean_of
@@ -94,7 +94,7 @@ class Engine:
         """JSON values that are saved with the model, for whatever drives the engine."""
         self._weights = table.allocate(settings.table_mb)
         self._model = model = state.new_model(settings, self._weights)
-        self._boxed = boxed(model)
+        self._boxed, self._proba = boxed(model), model.learner.proba.data
         self._log = waiting.empty_log()
         self._encoder = encoder = Encoder(settings, facts.classes, facts.values)
         self._classes = Names(model.classes, lambda: model.learner.dimensions.classes, encoder.classes)
@@ -203,6 +203,11 @@ class Engine:
         if asked is not None:
             draw_each(hashes(ids), self.settings.ask, asked)
         return self._predictions(batch, ids, np.flatnonzero(is_message), out, asked)
+
+    def score_text(self, text: str) -> dict[str, float]:
+        """The `proba` that `score` gives a message with this text, in a fraction of the time."""
+        single.predict(self._boxed, self._weights, utf8(text), single.TEXT)
+        return dict(zip(self._classes(), self._proba, strict=False))
 
     def _forecasts(self, messages: int) -> Forecasts:
         shape = messages, len(self._encoder.classes.spellings)

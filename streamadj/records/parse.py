@@ -15,7 +15,7 @@ from streamadj.records.cells import TOO_DEEP, as_cells, too_deep
 from streamadj.records.check import check
 from streamadj.records.columns import Columns
 from streamadj.records.fields import Fields
-from streamadj.records.plain import plain_batch
+from streamadj.records.plain import FEW, plain_batch
 
 TOO_LARGE = f"too large: the record is over {MAX_RECORD_BYTES:,} bytes"
 
@@ -70,8 +70,9 @@ def fields_of(rows: Sequence[Any], bad: dict[int, str]) -> Fields:
 
 def decode(payloads: Sequence[bytes | None], bad: dict[int, str]) -> list[Any]:
     """The value of each payload. One that has none gives an empty record, and its reason in ``bad``."""
-    with suppress(TypeError, ValueError, RecursionError):
-        return _decode_sound(payloads, bad)
+    if len(payloads) > FEW:
+        with suppress(TypeError, ValueError, RecursionError):
+            return _decode_sound(payloads, bad)
     values: list[Any] = []
     for row, payload in enumerate(payloads):
         value, reason = {}, None
@@ -97,7 +98,7 @@ def decode(payloads: Sequence[bytes | None], bad: dict[int, str]) -> list[Any]:
 
 
 def _decode_sound(payloads: Sequence[Any], bad: dict[int, str]) -> list[Any]:
-    """The quick way, which raises unless every payload is strict JSON within the limit on size."""
+    """The quick way for many, which raises unless every payload is strict JSON within the limit on size."""
     sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
     if sizes.max() > MAX_RECORD_BYTES:
         raise ValueError(TOO_LARGE)

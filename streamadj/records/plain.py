@@ -8,7 +8,7 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -34,6 +34,7 @@ def _require(plain: object) -> None:
 
 def _text(value: Any) -> str:
     _require(type(value) is str and len(value) * _WIDEST_CHARACTER <= MAX_TEXT_BYTES)
+    value.encode()  # Half an emoji raises.
     return str(value)
 
 
@@ -71,9 +72,15 @@ _READERS: dict[str, tuple[Callable[[Any], Any], pa.DataType]] = {
 }
 
 
+class _Plan(NamedTuple):
+    schema: pa.Schema
+    fields: list[tuple[str, str, Callable[[Any], Any]]]
+    """For each column of the batch: its name, the input's name, and its reader."""
+
+
 @functools.lru_cache
-def _plan(columns: Columns) -> tuple[pa.Schema, list[tuple[str, Callable[[Any], Any]]]] | None:
-    """The batch's schema, and each column's field and reader. None where the columns ask for more than copying."""
+def _plan(columns: Columns) -> _Plan | None:
+    """None where the columns ask for more than copying."""
     readers = [_READERS.get("label" if part.startswith(CONFOUNDER) else part) for part in columns.sources]
     names, known = list(columns.sources.values()), [reader for reader in readers if reader]
     if (
@@ -85,7 +92,7 @@ def _plan(columns: Columns) -> tuple[pa.Schema, list[tuple[str, Callable[[Any], 
     ):
         return None
     schema = pa.schema(zip(columns.sources, (kind for _, kind in known), strict=True))
-    return schema, list(zip(names, (read for read, _ in known), strict=True))
+    return _Plan(schema, list(zip(columns.sources, names, (read for read, _ in known), strict=True)))
 
 
 @functools.lru_cache
@@ -99,22 +106,28 @@ def _absent(kind: pa.DataType, size: int) -> pa.Array:
     return pa.array([False] * size) if kind == pa.bool_() else pa.nulls(size, kind)
 
 
+def plain_record(row: Any, columns: Columns) -> dict[str, Any] | None:
+    """The row's values under the batch's names, with the time in microseconds, if it is plain."""
+    if not (type(row) is dict and (plan := _plan(columns)) and _are_spelled_exactly(tuple(row), columns)):
+        return None
+    try:
+        record = {part: None if (value := row.get(name)) is None else read(value) for part, name, read in plan.fields}
+    except ValueError:
+        return None
+    return record if record["text"] is not None or None not in (record.get("id"), record.get("label")) else None
+
+
 def plain_batch(rows: Sequence[Any], columns: Columns) -> pa.RecordBatch | None:
     """The batch that `check` would make, if the rows are few and all plain."""
     if not 0 < len(rows) <= FEW or not (plan := _plan(columns)):
         return None
-    (schema, fields), arrays = plan, []
-    try:
-        for row in rows:
-            _require(type(row) is dict and _are_spelled_exactly(tuple(row), columns))
-            is_label = row.get(columns.id) is not None and row.get(columns.label) is not None
-            _require(is_label or row.get(columns.texts[0]) is not None)
-        for (name, read), kind in zip(fields, schema.types, strict=True):
-            values = [None if (value := row.get(name)) is None else read(value) for row in rows]
-            if values.count(None) == len(rows):
-                arrays.append(_absent(kind, len(rows)))
-            else:
-                arrays.append(pa.array(list(map(bool, values)) if read is _audited else values, kind))
-    except ValueError:
+    records, arrays = [record for row in rows if (record := plain_record(row, columns))], []
+    if len(records) < len(rows):
         return None
-    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+    for (part, _, read), kind in zip(plan.fields, plan.schema.types, strict=True):
+        values = [record[part] for record in records]
+        if values.count(None) == len(rows):
+            arrays.append(_absent(kind, len(rows)))
+        else:
+            arrays.append(pa.array(list(map(bool, values)) if read is _audited else values, kind))
+    return pa.RecordBatch.from_arrays(arrays, schema=plan.schema)

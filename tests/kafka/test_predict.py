@@ -3,22 +3,26 @@
 import json
 import socket
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
+from typing import get_args
 
 import pytest
 
 from streamadj.engine import Engine
 from streamadj.errors import StreamadjError
+from streamadj.kafka.brokers.threads import in_background
 from streamadj.kafka.config import Config
 from streamadj.kafka.daemon import Daemon
 from streamadj.kafka.predict import server as serving
-from streamadj.kafka.predict.answers import MAX_BYTES, MAX_RECORDS
+from streamadj.kafka.predict.answers import MAX_BYTES, MAX_RECORDS, Question, answer, answer_plain
 from streamadj.kafka.state.replica import Replica
 from streamadj.monitoring.requests import Requests
+from streamadj.records.columns import Columns
 from streamadj.records.parse import parse_dicts
-from tests.kafka.harness import post, until
+from streamadj.settings import Settings, Strategy
+from tests.kafka.harness import payload, post, speeches, until
 
 COLUMNS = {"text": "post.body", "label": "party", "confounders": ["governing"], "keep": ["source"]}
 CONFIG = {"predict_port": 0, "columns": COLUMNS, "model": {"table_mb": 1}}
@@ -60,11 +64,39 @@ def status_of(connection):
 def test_it_answers_in_the_deployments_names_and_changes_nothing(serve, replica):
     port, before = serve(), replica.engine.to_bytes()
     record = TAXES | {"id": "é", "time": "2020-01-01", "source": {"app": 1}}
-    status, answer = post(port, record)
-    assert (status, answer.pop("proba")["R"] > 0.6) == (200, True)
-    assert answer == {"id": "é", "time": "2020-01-01T00:00:00Z", "label": "R", "source": {"app": 1}, "position": 7}
+    status, said = post(port, record)
+    assert (status, said.pop("proba")["R"] > 0.6) == (200, True)
+    assert said == {"id": "é", "time": "2020-01-01T00:00:00Z", "label": "R", "source": {"app": 1}, "position": 7}
     assert post(port, record | {"party": "L", "governing": ["b", "c"]}) == post(port, record)
     assert replica.engine.to_bytes() == before
+
+
+@pytest.mark.parametrize("strategy", get_args(Strategy))
+def test_one_plain_message_gets_the_answer_that_a_batch_would(strategy):
+    engine, columns = Engine(Settings(confounders=("governing",), table_mb=1, strategy=strategy)), Columns(label=None)
+    times = [None, "1970-01-01", "2024-01-08T01:02:03.25-05:30"]
+    plain = [
+        *speeches(300)[:5],
+        *({"id": name, "time": time, "text": "É"} for name in (None, 0, 'a"') for time in times),
+    ]
+    for learned in (0, 1, 300):
+        engine.process([each | {"label": each["party"]} for each in speeches(300)[:learned]])
+        for body in map(payload, plain):
+            assert [(200, answer_plain(body, engine, columns, 7))] == answer([Question.of(body)], engine, columns, 7)
+    others = [b"{", b"3", {"id": "a"}, {"text": "\ud83d"}, {"Text": "a"}, {"text": "a", "time": "01/02/2024"}]
+    assert not any(answer_plain(payload(each), engine, columns, 7) for each in others)
+
+
+def test_a_plain_message_is_answered_at_once_and_changes_nothing(serve, replica, monkeypatch):
+    monkeypatch.setitem(CONFIG, "columns", {"label": "party"})
+    port, before, record = serve(), replica.engine.to_bytes(), {"text": "cut taxes"}
+    (expected,) = post(port, [record])[1]
+    with replica.lock:
+        waiting = in_background(lambda: post(port, record))
+        assert not wait([waiting], 0.1).done
+    assert waiting.result() == (200, expected)
+    monkeypatch.setattr(Engine, "score", None)
+    assert (post(port, record), replica.engine.to_bytes()) == ((200, expected), before)
 
 
 def test_a_list_gets_an_answer_for_each_record_in_its_place(serve):
@@ -80,8 +112,8 @@ def test_a_list_gets_an_answer_for_each_record_in_its_place(serve):
 
 @pytest.mark.parametrize("body", [b"", b"{", b"[{", b"\xff", b'["\xff"', b"3", b"{}", b"[" * 100_000])
 def test_what_is_no_message_gets_400(serve, body):
-    status, answer = post(serve(), body)
-    assert (status, list(answer)) == (400, ["error"])
+    status, said = post(serve(), body)
+    assert (status, list(said)) == (400, ["error"])
 
 
 def test_requests_that_are_scored_together_get_their_own_answers(serve):
@@ -145,10 +177,12 @@ def test_too_many_connections_get_429(serve, monkeypatch):
 
 
 def test_a_process_that_is_not_ready_gives_503_and_all_is_counted(serve, replica):
-    requests, live = Requests(), [replica, replica, None]
-    port = serve(live.pop, requests)
+    requests, live = Requests(), [None]
+    port = serve(lambda: live[-1], requests)
     with closing(HTTPConnection("127.0.0.1", port)) as kept:
-        assert [post(kept, TAXES)[0] for _ in range(3)] == [503, 200, 200]
+        assert post(kept, TAXES)[0] == 503
+        live.append(replica)
+        assert [post(kept, TAXES)[0] for _ in range(2)] == [200, 200]
     statuses, seconds = requests.metrics()
     assert {each.labels["code"]: each.value for each in statuses.samples if each.value} == {"200": 2, "503": 1}
     assert [each.value for each in seconds.samples if each.name.endswith("_count")] == [2]

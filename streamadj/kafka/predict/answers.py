@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import msgspec
@@ -10,8 +11,11 @@ import pyarrow.compute as pc
 
 from streamadj.engine import Engine
 from streamadj.engine.predictions import Predictions
+from streamadj.engine.readout.view import iso_time
 from streamadj.records.columns import Columns
-from streamadj.records.parse import parse_json
+from streamadj.records.parse import decode, parse_json
+from streamadj.records.plain import plain_record
+from streamadj.settings import Settings
 
 MAX_BYTES = 1 << 20
 MAX_RECORDS = 1000
@@ -51,12 +55,27 @@ def error(reason: str) -> bytes:
     return b'{"error":%b}' % msgspec.json.encode(reason[:1000].encode(errors="replace").decode())
 
 
+def answer_plain(body: bytes, engine: Engine, columns: Columns, position: int) -> bytes | None:
+    """What `answer` gives for one message that needs no cleaning, or else None. It spares the cost of a batch."""
+    record = plain_record(decode([body], {})[0], columns)
+    if not record or record["text"] is None:
+        return None
+    proba, time = engine.score_text(record["text"]), record.get("time")
+    prediction = {
+        "id": record.get("id") or "0",
+        "time": None if time is None else iso_time(time),
+        "label": max(proba, key=proba.__getitem__, default=None),
+        "proba": proba,
+        "position": position,
+    }
+    return msgspec.json.encode(prediction)
+
+
 def answer(questions: Sequence[Question], engine: Engine, columns: Columns, position: int) -> list[tuple[int, bytes]]:
     """The status and body for each. They are scored together, as a batch costs little more than one record does.
 
     Examples
     --------
-    >>> from streamadj.settings import Settings
     >>> question = Question.of(b'[{"id": "a", "text": "cut taxes"}, {"id": "b"}]')
     >>> [(status, body)] = answer([question], Engine(Settings(table_mb=1)), Columns(), position=7)
     >>> msgspec.json.decode(body)
@@ -81,6 +100,14 @@ def answer(questions: Sequence[Question], engine: Engine, columns: Columns, posi
             answers.append((400 if start in reasons else 200, written[start]))
         start += len(own)
     return answers
+
+
+@cache
+def warm_up() -> None:
+    """Otherwise the first request would compile the kernels that score, and hold the engine meanwhile."""
+    engine = Engine(Settings(table_mb=1))
+    engine.score([{"text": "a"}])
+    engine.score_text("a")
 
 
 def _written(predictions: Predictions, position: int) -> list[bytes]:

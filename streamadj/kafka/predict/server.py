@@ -15,7 +15,7 @@ from aiohttp import web
 
 from streamadj.errors import StreamadjError
 from streamadj.kafka.config import Config
-from streamadj.kafka.predict.answers import MAX_BYTES, Question, Refusal
+from streamadj.kafka.predict.answers import MAX_BYTES, Question, Refusal, warm_up
 from streamadj.kafka.predict.batcher import Batcher
 from streamadj.kafka.state.replica import Replica
 from streamadj.monitoring.requests import Requests
@@ -49,6 +49,7 @@ class PredictServer:
 
     def __enter__(self) -> Self:
         listener = self._listen()
+        warm_up()
         self.port = listener.getsockname()[1]
         self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
         self._thread = threading.Thread(target=self._run, args=[listener], name="predict", daemon=True)
@@ -109,7 +110,8 @@ class PredictServer:
         self._in_progress += 1
         try:
             self._admit(request)
-            status, body = await self._batcher.ask(Question.of(await _body(request)))
+            question = Question.of(await _body(request))
+            status, body = self._batcher.at_once(question) or await self._batcher.ask(question)
         except Refusal as refusal:
             status, body = refusal.status, refusal.body
         finally:
