@@ -30,7 +30,7 @@ SHARES_ALLOWANCE, TIE_ALLOWANCE = 0.06, 0.01
 """In nats a message, with many labels and familiar words. A bias moves p(y) at once, and the tie only by its square."""
 SHARES_PER_NOVELTY, TIE_PER_NOVELTY = 4.0, 0.5
 """What novelty adds to each."""
-PER_PARAMETER = 10.0
+SHARES_PER_PARAMETER, TIE_PER_PARAMETER = 20.0, 5.0
 """What each free share adds, over the number of labels that tell of it."""
 WHOLLY = 1.5
 """The gain, in allowances, from which an estimate is believed wholly. Belief begins at 1."""
@@ -72,14 +72,14 @@ def novelty(familiarity: Familiarity) -> float:
 
 @inlined
 def shares_allowance(familiarity: Familiarity, classes: int, labels: int) -> float:
-    per_label = 2 * PER_PARAMETER * (classes - 1)
+    per_label = SHARES_PER_PARAMETER * (classes - 1)
     return SHARES_ALLOWANCE + SHARES_PER_NOVELTY * novelty(familiarity) + per_label / (labels + 1)
 
 
 @inlined
 def tie_allowance(familiarity: Familiarity, tie: Tie, values: int, classes: int) -> float:
     """Only labels that z does not give away tell the words of y from those of z."""
-    per_label = PER_PARAMETER * (classes - 1) * (values - 1)
+    per_label = TIE_PER_PARAMETER * (classes - 1) * (values - 1)
     return TIE_ALLOWANCE + TIE_PER_NOVELTY * novelty(familiarity) + per_label / (tie.exceptions + 1)
 
 

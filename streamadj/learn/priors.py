@@ -47,6 +47,7 @@ class Tie(Record):
     margins: Unsaved[Annotated[Floats, len(MEMORIES), MAX_VALUES]]  # Each memory's p(z).
     pz: Unsaved[PerValue]
     conditional: Unsaved[Cells]  # π(z|y), at the v in use.
+    pseudocounts: Unsaved[float]  # Of that v.
 
 
 @inlined
@@ -110,7 +111,14 @@ def share(tie: Tie, z: int, y: int, pseudocounts: float) -> float:
 
 
 @inlined
+def lasting_share(tie: Tie, z: int, y: int) -> float:
+    """π(z|y) by the long memory alone, at the v in use."""
+    return _share_by(tie, LONG, z, y, tie.pseudocounts)
+
+
+@inlined
 def estimate_tie(tie: Tie, values: int, classes: int, pseudocounts: float) -> None:
+    tie.pseudocounts = pseudocounts
     for z in range(values):
         tie.pz[z] = tie.seen[z] + 0.5
     normalise(tie.pz, values)
@@ -129,7 +137,7 @@ def estimate_tie(tie: Tie, values: int, classes: int, pseudocounts: float) -> No
 
 
 @inlined
-def judge_tie(tie: Tie, shares: ClassShares, classes: int, z: int, y: int, pseudocounts: float) -> float:
+def judge_tie(tie: Tie, shares: ClassShares, classes: int, z: int, y: int) -> float:
     """Judge the memories by a label, and return how far it tells of a sudden shift, from 0 to 1.
 
     That is the credence that the short memory gains, where z had spoken against y. A burst of one z is no shift.
@@ -140,7 +148,7 @@ def judge_tie(tie: Tie, shares: ClassShares, classes: int, z: int, y: int, pseud
     missed = 1 - shares.labelled[y] * tie.conditional[z, y] / given_z
     tie.exceptions += 2 * missed * missed - tie.exceptions / MEMORIES[LONG]
     for memory in range(len(MEMORIES)):
-        tie.credence.chances[memory] = _share_by(tie, memory, z, y, pseudocounts)
+        tie.credence.chances[memory] = _share_by(tie, memory, z, y, tie.pseudocounts)
     _judge_memories(tie.credence)
     return max(float(tie.credence.of[SHORT]) - before, 0.0) * max(1 - float(tie.conditional[z, y]) / given_z, 0.0)
 

@@ -138,13 +138,14 @@ def value_counts(learner: Learner, m: int) -> Floats:
 
 
 def value_terms(learner: Learner, m: int) -> Floats:
-    """What each value of confounder m adds to each class's log-odds in p(y|x,z): log π(z|y), up to a constant."""
+    """What each value of confounder m adds to the log-odds in p(y|x,z): the lasting log π(z|y), up to a constant."""
     values, classes, own = int(learner.dimensions.values[m]), learner.dimensions.classes, learner.strengths[m]
     if not learner.adjusts:
         return np.zeros((values, classes))
     room = max(values, 2)
     priors.estimate_tie(learner.ties[m], room, max(classes, 2), strength.pseudocounts(own, own.chosen, room))
-    return np.log(learner.ties[m].conditional[:values, :classes])
+    shares = [priors.lasting_share(learner.ties[m], z, y) for z, y in np.ndindex(values, classes)]
+    return np.log(shares).reshape(values, classes)
 
 
 def latest_cells_by_text(learner: Learner, m: int) -> Floats:

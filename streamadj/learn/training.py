@@ -76,8 +76,7 @@ def _learn_value(learner: Learner, m: int, values: int, classes: int, example: E
     following.measure_bias(learner.tracker.confounders[m], tie, own, learner.given_z, (z, y), weight, values, classes)
     likelihood.count_cell(own, tie.conditional, z, y, weight)
     learner.must_retune |= strength.weigh_candidates(candidates, tie, values, z, y)
-    pseudocounts = strength.pseudocounts(candidates, candidates.chosen, values)
-    surprise = priors.judge_tie(tie, learner.shares, classes, z, y, pseudocounts)
+    surprise = priors.judge_tie(tie, learner.shares, classes, z, y)
     priors.count_cell(tie, values, classes, z, y, weight)
     return surprise
 

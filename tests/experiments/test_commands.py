@@ -81,14 +81,14 @@ def test_terms(experiment, speeches):
         row | {"text": row["text"] + marks[row["governing"]] + marks[row["party"]] * (index % 2)}
         for index, row in enumerate(speeches)
     ]
-    run = experiment("terms", "--method", "plain", *TWO, rows=rows)
+    run = experiment("terms", "--method", "plain", "--method", "backdoor", "--method", "BAZ10", rows=rows)
     terms = run.results.groupby("tied_to").term.apply(set)
     assert {"hurrah", "shame"} <= terms["confounder"] - terms["label"]
     assert {"anchor", "summit"} <= terms["label"] - terms["confounder"]
     assert (means(run.results, "weight", "term == 'summit'") > 0).all()
     weight = means(run.results, "weight", "term == 'shame'")
     assert abs(weight["BAZ10"]) < weight["LR"] / 3
-    assert abs(weight["track"]) < weight["plain"] / 2
+    assert abs(weight["backdoor"]) < weight["plain"] / 2
     simpson = means(run.results, "simpson_share", "train_bias in (0.1, 0.9)")
     assert simpson["BAZ10"] < simpson["LR"] / 2
 

@@ -131,7 +131,7 @@ class Reference:
 
     def backdoor(self, pz):
         """Equation 5. The last share is that of a missing z."""
-        return pz @ scaled(np.vstack([self.tie, np.ones(len(self.today))]) * self.of_a * self.today, 1)
+        return pz @ scaled(np.vstack([self.tie_by_memory[-1], np.ones(len(self.today))]) * self.of_a * self.today, 1)
 
     def novelty(self):
         labels = fading_mean(self.familiar_labels, following.GAIN_MEMORY)
@@ -149,7 +149,7 @@ class Reference:
         tie = scaled(self.text_cells[:n, :k] + following.EMPTY * self.pz[:, None], 0)
         tie += shrink * (margin[:, None] - tie)
         allowance = following.TIE_ALLOWANCE + following.TIE_PER_NOVELTY * novelty
-        allowance += following.PER_PARAMETER * (k - 1) * (n - 1) / (self.exceptions + 1)
+        allowance += following.TIE_PER_PARAMETER * (k - 1) * (n - 1) / (self.exceptions + 1)
         self.tie_belief = self.stale * belief(self.tie_gain, allowance)
         without = likelihood / self.evidence
         likelihood = without * (self.of_b @ (self.tie + self.tie_belief * (tie - self.tie)))
@@ -157,7 +157,7 @@ class Reference:
         free = scaled(self.text_shares[:k] + following.EMPTY * today)
         free += shrink * (today - free)
         allowance = following.SHARES_ALLOWANCE + following.SHARES_PER_NOVELTY * novelty
-        allowance += 2 * following.PER_PARAMETER * (k - 1) / (self.plain.labels + 1)
+        allowance += following.SHARES_PER_PARAMETER * (k - 1) / (self.plain.labels + 1)
         allowance *= max((self.losses - self.wins) / np.sqrt(self.wins + self.losses + 1), 1)
         self.shares_belief = self.stale * belief(self.shares_gain, allowance)
         shares = today + self.shares_belief * (free - today)

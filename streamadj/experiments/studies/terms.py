@@ -20,7 +20,7 @@ from streamadj.report.page import Page, Section, Table, Tile, Value, percent, si
 TERMS = 10
 _FEWEST = 10
 """The training rows that a word must be in to be checked for Simpson's paradox."""
-_DRAWN = ("plain", "track", "LR", "BAZ10")
+_DRAWN = ("plain", "backdoor", "LR", "BAZ10")
 
 
 def run(study: Study, size: int | None) -> Outcome:

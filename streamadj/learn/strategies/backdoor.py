@@ -1,10 +1,11 @@
 """`backdoor`: p(y|x) = Σ_z p(y|x,z)·p(z), where p(y|x,z) ∝ A(y)·p(y)·Πₘ π(zₘ|y).
 
-The sum is Equation 5 of Landeiro and Culotta, "Robust Text Classification under Confounding Shift" (2018).
+The sum is Equation 5 of Landeiro and Culotta, "Robust Text Classification under Confounding Shift" (2018). It takes
+p(y|x,z) to hold still, so π is that of the long memory.
 """
 
 from streamadj.compiled import inlined, kernel
-from streamadj.learn import pz
+from streamadj.learn import priors, pz
 from streamadj.learn.example import Example
 from streamadj.learn.sizes import Sizes
 from streamadj.learn.softmax import normalise
@@ -24,7 +25,7 @@ def _sum_over_z(learner: Learner) -> None:
             proba[y] = likelihood[y] * learner.shares.today[y]
         for m in range(learner.dimensions.confounders):
             for y in range(classes if known.rows[c, m] else 0):
-                proba[y] *= learner.ties[m].conditional[known.rows[c, m] - 1, y]
+                proba[y] *= priors.lasting_share(learner.ties[m], known.rows[c, m] - 1, y)
         normalise(proba, classes)
         for y in range(classes):
             learner.proba[y] += known.share[c] * proba[y]
