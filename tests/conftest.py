@@ -7,6 +7,13 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # The workers fill the cores, where BLAS's threads would only spin.
+
+
+def pytest_xdist_auto_num_workers(config):
+    """None for tests that are named, and else one more than the cores, since many tests wait for a broker."""
+    return 0 if config.args_source == config.ArgsSource.ARGS else min(os.cpu_count() + 1, 6)
+
 
 @pytest.fixture(scope="session")
 def data():

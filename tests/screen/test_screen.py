@@ -172,7 +172,7 @@ def test_refusals(speeches, write, flags, message):
 
 def test_on_the_lords_only_governing_is_advised(data, tmp_path):
     speeches = pd.read_parquet(data / "lords.parquet")
-    speeches.assign(weekday=speeches.time.dt.weekday, initial=speeches.author.str[-1]).to_parquet(
+    speeches.assign(weekday=speeches.time.dt.day_of_week, initial=speeches.author.str[-1]).to_parquet(
         tmp_path / "a.parquet"
     )
     found = found_in(
