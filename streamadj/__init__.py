@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from streamadj.shares.frame import estimate_shares
     from streamadj.wrapper import Backdoor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Backdoor", "BatchClassifier", "Classifier", "Engine", "Settings", "StreamadjError", "estimate_shares"]
 
 _HOMES = {

@@ -10,7 +10,7 @@ resources:
 images:
   - name: streamadj
     newName: registry.example.com/streamadj
-    newTag: 0.1.0
+    newTag: 0.2.0
 # The generated name holds the file's hash, so an edit rolls the pods.
 configMapGenerator:
   - name: streamadj

@@ -115,7 +115,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, compiling: Any) -> None:
         if not self.given and compiling.data["dispatcher"].py_func.__module__.startswith("streamadj."):
             self.given = True
-            logging.getLogger("streamadj").warning("Compiling the engine, which takes up to a minute. %s", self.remedy)
+            logging.getLogger("streamadj").warning("Compiling the engine, which takes about a minute. %s", self.remedy)
 
     def on_end(self, compiling: Any) -> None:
         pass

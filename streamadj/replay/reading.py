@@ -55,7 +55,7 @@ def reading(source: Source, interruption: Interruption) -> Iterator[Slices]:
                 began = time.monotonic()
                 yield item
                 pace.took(len(item.batch), time.monotonic() - began)
-                # The first slice may wait half a minute for the compiler. Files can be read again, so nothing is lost.
+                # The first slice may wait a minute for the compiler. Files can be read again, so nothing is lost.
                 interruption.defer()
 
         yield slices
