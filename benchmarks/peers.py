@@ -146,10 +146,8 @@ PEERS: dict[str, dict[str, Variant]] = {
         "constant": partial(Tokenised.river, new_model=constant),
         "retrained": partial(Tokenised.river, new_model=retrained),
     },
-    "bayes": {
-        "multinomial": partial(Tokenised.river, new_model=lambda classes: naive_bayes.MultinomialNB()),
-        "complement": partial(Tokenised.river, new_model=lambda classes: naive_bayes.ComplementNB()),
-    },
+    # river's ComplementNB goes through its whole vocabulary for each word, which takes hours on these streams.
+    "bayes": {"multinomial": partial(Tokenised.river, new_model=lambda classes: naive_bayes.MultinomialNB())},
     "svm": {
         "words": partial(Tokenised.svm, pairs=False),
         "pairs": partial(Tokenised.svm, pairs=True),

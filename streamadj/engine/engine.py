@@ -132,7 +132,7 @@ class Engine:
         return Prepared(batch, list(self._bags(Texts.of(text_column(batch)), Reader())))
 
     def _bags(self, texts: Texts, reader: Reader | None = None) -> Pieces:
-        return bags.read(reader or self._model.reading.reader, texts, Rules(self.settings.pairs, self._model.keep_dots))
+        return bags.read(reader or self._model.reading.reader, texts, Rules(self.settings.pairs, self._model.legacy))
 
     def process(
         self, records: Records | Prepared, *, learn: bool = True, watermark: int | None = None, hold: bool = False
@@ -245,7 +245,7 @@ class Engine:
 
     def explain(self, text: str) -> list[Contribution]:
         """What each word and pair of the text adds to the log-odds, in the plain model and in the prediction."""
-        return explain(self._model, self._weights, features_of(text, self.settings.pairs, self._model.keep_dots))
+        return explain(self._model, self._weights, features_of(text, self.settings.pairs, self._model.legacy))
 
     def word_weights(self, words: Iterable[str] | None = None) -> list[Contribution]:
         """The weights of single words: those given, or else the frequent ones, most frequent first."""

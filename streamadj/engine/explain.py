@@ -15,6 +15,7 @@ from streamadj.compiled import Floats, Integers, Many, boxed, entry
 from streamadj.engine.loop.state import Model
 from streamadj.features.bag import PAIR_VALUE, feature_hash
 from streamadj.features.characters import SYMBOL, UNSPACED
+from streamadj.features.links import without_links
 from streamadj.features.texts import spelling, tokens, utf8
 from streamadj.features.tokens import identity
 from streamadj.learn import scoring
@@ -36,10 +37,10 @@ class Contribution(NamedTuple):
     adjusted: Floats
 
 
-def features_of(text: str, pairs: bool, keep_dots: bool = False) -> Features:
+def features_of(text: str, pairs: bool, legacy: bool = False) -> Features:
     """A text's bag, with its spellings."""
-    data = utf8(text)
-    found = [(token, spelling(data[token.start : token.end].tobytes())) for token in tokens(data, keep_dots)]
+    data = utf8(text if legacy else without_links(text))
+    found = [(token, spelling(data[token.start : token.end].tobytes())) for token in tokens(data, legacy)]
     features = {(0, identity(token)): (word, 1.0) for token, word in found}
     for (first, left), (second, right) in pairwise(found):
         repeated_sign = second.kind == SYMBOL and identity(first) == identity(second)
@@ -125,6 +126,6 @@ def explain(model: Model, weights: Floats, features: Features) -> list[Contribut
 
 def word_weights(model: Model, weights: Floats, words: Iterable[str]) -> list[Contribution]:
     """What each word would add as a text of its own."""
-    spelled = {key: word for word in words for key in list(features_of(word, False, model.keep_dots))[:1]}
+    spelled = {key: word for word in words for key in list(features_of(word, False, model.legacy))[:1]}
     parts = _added(model, weights, _keys(spelled), np.ones(len(spelled)), None)
     return [Contribution(word, *part) for word, part in zip(spelled.values(), parts, strict=False)]

@@ -23,8 +23,8 @@ class Rules(NamedTuple):
     """What of a model decides its features."""
 
     pairs: bool
-    keep_dots: bool
-    """See `next_token`."""
+    legacy: bool
+    """As in format 1: Turkish İ and ı are letters of their own (`next_token`), and links are read whole (`links`)."""
 
 
 class Bag(Record):
@@ -73,7 +73,7 @@ def read(reader: Reader, text: Bytes, rules: Rules) -> None:
         reader.seen[unsigned(place)] = 0
     count = singles = before = sigil = at = 0
     while at < len(text) and count < MAX_BAG:
-        at = scan(reader.run, text, at, rules.keep_dots)
+        at = scan(reader.run, text, at, rules.legacy)
         for i in range(reader.run.count):
             token, kind = identity_and_kind(reader.run, i)
             if kind == PREFIX:

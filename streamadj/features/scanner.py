@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from streamadj.compiled import Bytes, Integers, Record, inlined, kernel, signed, tabulated, unrolled, unsigned
 from streamadj.features.characters import LETTER, SIGIL, SPACE, describe, is_plain
 from streamadj.features.hashing import BASE, MASK
+from streamadj.features.links import SLASH, past_link
 from streamadj.features.tokens import identity, next_token
 
 LONGEST_RUN = 256
@@ -22,7 +23,7 @@ PREFIX = SIGIL + 1
 BEFORE_LETTER = 256
 """Added to a byte to make its move, where a letter follows."""
 UNUSUAL = -1
-"""In place of that, where what follows may be a part of a character."""
+"""In place of that, where what follows may be a part of a character, or begin a link."""
 
 
 class Run(Record):
@@ -55,8 +56,8 @@ _joins = tabulated(lambda: _moves()["joins"].astype(np.bool_))
 
 @tabulated
 def _before() -> NDArray[Any]:
-    letters = [describe(byte)[2] == LETTER for byte in range(256)]
-    return np.array([BEFORE_LETTER * letters[byte] if is_plain(byte) else UNUSUAL for byte in range(256)])
+    usual = [is_plain(byte) and byte != SLASH for byte in range(256)]
+    return np.array([BEFORE_LETTER * (describe(byte)[2] == LETTER) if usual[byte] else UNUSUAL for byte in range(256)])
 
 
 @inlined
@@ -85,7 +86,7 @@ def _make_moves(run: Run, text: Bytes, count: int, at: int, last: int) -> tuple[
 
 
 @kernel
-def scan(run: Run, text: Bytes, at: int, keep_dots: bool) -> int:
+def scan(run: Run, text: Bytes, at: int, legacy: bool) -> int:
     """Fill the run with tokens from a position on, and return the position after them."""
     count = 0
     while at < len(text) and count < LONGEST_RUN // 2:
@@ -99,8 +100,8 @@ def scan(run: Run, text: Bytes, at: int, keep_dots: bool) -> int:
                 break
             while at > first and _joins(_move_at(text, at - 1)):  # The token may go on, so it is read again.
                 count, at = count - _ends(_move_at(text, at - 1)), at - 1
-        unusual = next_token(text, at, keep_dots)
+        unusual = next_token(text, at, legacy)
         run.tokens[unsigned(count)] = signed(identity(unusual) << 32 | unusual.kind)
-        count, at = count + (unusual.kind != SPACE), unusual.end
+        count, at = count + (unusual.kind != SPACE), unusual.end if legacy else past_link(text, unusual.end)
     run.count = count
     return at

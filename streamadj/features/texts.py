@@ -45,18 +45,18 @@ def utf8(text: str) -> Bytes:
 
 
 @entry
-def _list_tokens(text: Bytes, keep_dots: bool, found: Integers) -> int:
-    count, token = 0, next_token(text, 0, keep_dots)
+def _list_tokens(text: Bytes, legacy: bool, found: Integers) -> int:
+    count, token = 0, next_token(text, 0, legacy)
     while token.kind != SPACE:
         for field, value in enumerate(token):
             found[count, field] = value
-        count, token = count + 1, next_token(text, token.end, keep_dots)
+        count, token = count + 1, next_token(text, token.end, legacy)
     return count
 
 
-def tokens(text: Bytes, keep_dots: bool = False) -> list[Token]:
+def tokens(text: Bytes, legacy: bool = False) -> list[Token]:
     found = np.empty((len(text), len(Token._fields)), np.int64)
-    return list(map(Token._make, found[: _list_tokens(text, keep_dots, found)].tolist()))
+    return list(map(Token._make, found[: _list_tokens(text, legacy, found)].tolist()))
 
 
 def spelling(token: bytes) -> str:

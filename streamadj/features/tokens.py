@@ -20,16 +20,16 @@ class Token(NamedTuple):
 
 
 @inlined
-def _undotted(code: int, keep_dots: bool) -> int:
-    return SMALL_I if DOTTED_CAPITAL_I <= code <= DOTLESS_I and not keep_dots else code
+def _undotted(code: int, legacy: bool) -> int:
+    return SMALL_I if DOTTED_CAPITAL_I <= code <= DOTLESS_I and not legacy else code
 
 
 @kernel
-def next_token(text: Bytes, at: int, keep_dots: bool) -> Token:
+def next_token(text: Bytes, at: int, legacy: bool) -> Token:
     """The first token from a position on.
 
     Turkish pairs İ with i and I with ı, and other languages I with i. So that case never matters, all four are one
-    letter, except with `keep_dots`, which is how models of format 1 have learned their words.
+    letter, except with `legacy`, which is how models of format 1 have learned their words.
     """
     kind, start, code = SPACE, at, 0
     while at < len(text) and kind <= SILENT:
@@ -38,13 +38,13 @@ def next_token(text: Bytes, at: int, keep_dots: bool) -> Token:
         kind = kind_of(code)
     if kind <= SILENT:
         return Token(SPACE, 0, 0, at, at)
-    code = _undotted(code, keep_dots)
+    code = _undotted(code, legacy)
     word, sigil = extend(0, code), 0
     while at < len(text):
         before, (code, after) = code, read(text, at)
-        code = _undotted(code, keep_dots)
+        code = _undotted(code, legacy)
         following = kind_of(code)
-        if code == DOT_ABOVE and before | LOWER_CASE_BIT == SMALL_I and not keep_dots:
+        if code == DOT_ABOVE and before | LOWER_CASE_BIT == SMALL_I and not legacy:
             pass
         elif (following == LETTER and kind == LETTER) or following == MARK:
             word = extend(word, code)

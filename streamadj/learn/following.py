@@ -30,8 +30,8 @@ SHARES_ALLOWANCE, TIE_ALLOWANCE = 0.06, 0.01
 """In nats a message, with many labels and familiar words. A bias moves p(y) at once, and the tie only by its square."""
 SHARES_PER_NOVELTY, TIE_PER_NOVELTY = 4.0, 0.5
 """What novelty adds to each."""
-SHARES_PER_PARAMETER, TIE_PER_PARAMETER = 20.0, 5.0
-"""What each free share adds, over the number of labels that tell of it."""
+SHARES_PER_PARAMETER, TIE_PER_PARAMETER = 20.0, 0.5
+"""What each free share adds, over the number of labels that tell of it. For a tie, the root of that sum is added."""
 WHOLLY = 1.5
 """The gain, in allowances, from which an estimate is believed wholly. Belief begins at 1."""
 
@@ -80,7 +80,7 @@ def shares_allowance(familiarity: Familiarity, classes: int, labels: int) -> flo
 def tie_allowance(familiarity: Familiarity, tie: Tie, values: int, classes: int) -> float:
     """Only labels that z does not give away tell the words of y from those of z."""
     per_label = TIE_PER_PARAMETER * (classes - 1) * (values - 1)
-    return TIE_ALLOWANCE + TIE_PER_NOVELTY * novelty(familiarity) + per_label / (tie.exceptions + 1)
+    return TIE_ALLOWANCE + TIE_PER_NOVELTY * novelty(familiarity) + math.sqrt(per_label / (tie.exceptions + 1))
 
 
 @inlined

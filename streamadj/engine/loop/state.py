@@ -64,7 +64,7 @@ class Model(Record):
     clock: int  # The stream's time: the latest that any record had.
     labelled_until: int  # The time of the newest message that was learned from.
     retune_at: int  # The count of labels at which v is re-tuned once more; 0 for never.
-    keep_dots: bool  # Whether it reads Turkish İ and ı as models of format 1 did; see `next_token`.
+    legacy: bool  # Whether it reads text as models of format 1 did; see `Rules`.
     skip_repeats: Unsaved[bool]
     counts: Counters
     cursor: Unsaved[Cursor]

@@ -25,7 +25,7 @@ def score_bag(model: Model, weights: Floats) -> None:
 @kernel
 def score_text(model: Model, weights: Floats, text: Bytes) -> None:
     reading = model.reading
-    bag.read(reading.reader, text, bag.Rules(reading.pairs, model.keep_dots))
+    bag.read(reading.reader, text, bag.Rules(reading.pairs, model.legacy))
     learner.fetch(model.learner, weights, reading.reader.bag.hashes, 0, reading.reader.bag.count)
     bag.fill(reading.bag, reading.reader)
     score_bag(model, weights)

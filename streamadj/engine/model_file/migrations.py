@@ -46,7 +46,7 @@ def _from_1(facts: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None:
         if count in arrays:
             arrays[copy] = arrays[count]
     arrays["log.copies"] = arrays.pop("log.weight").astype("i4") - 1
-    arrays["keep_dots"] = np.array([True])
+    arrays["legacy_tokens"] = np.array([True])
     _settled_in_buckets(arrays)
     classifier = facts.pop("annex")
     facts["notes"] = {"classifier": classifier} if classifier else {}

@@ -125,7 +125,7 @@ MODEL = {
     "recent.fit.cells": "recent.fit.cells",
     "waiting.due": "waiting.due",
     "waiting.behind": "waiting.behind",
-    "keep_dots": "keep_dots",
+    "legacy_tokens": "legacy",
     **{name: f"learner.{path}" for name, path in LEARNER.items()},
 }
 LOG = {
