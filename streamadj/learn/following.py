@@ -30,8 +30,8 @@ SHARES_ALLOWANCE, TIE_ALLOWANCE = 0.06, 0.01
 """In nats a message, with many labels and familiar words. A bias moves p(y) at once, and the tie only by its square."""
 SHARES_PER_NOVELTY, TIE_PER_NOVELTY = 4.0, 0.5
 """What novelty adds to each."""
-SHARES_PER_PARAMETER, TIE_PER_PARAMETER = 20.0, 0.5
-"""What each free share adds, over the number of labels that tell of it. For a tie, the root of that sum is added."""
+SHARES_PER_PARAMETER, TIE_PER_PARAMETER = 20.0, 10.0
+"""What each free share adds, over the number of labels that tell of it."""
 WHOLLY = 1.5
 """The gain, in allowances, from which an estimate is believed wholly. Belief begins at 1."""
 
@@ -56,6 +56,7 @@ class TieByText(Record):
     gain: float
     conditional: Unsaved[Cells]  # π(z|y) of one of those tables.
     margin: Unsaved[PerValue]  # And its p(z).
+    growth: Unsaved[PerValue]  # That p(z) over the labels'.
     evidence: Unsaved[PerClass]  # Σ_z B(z)·π(z|y), with the π of `cells`.
     believed: Unsaved[PerClass]  # Between that and the labels' evidence.
 
@@ -78,9 +79,12 @@ def shares_allowance(familiarity: Familiarity, classes: int, labels: int) -> flo
 
 @inlined
 def tie_allowance(familiarity: Familiarity, tie: Tie, values: int, classes: int) -> float:
-    """Only labels that z does not give away tell the words of y from those of z."""
-    per_label = TIE_PER_PARAMETER * (classes - 1) * (values - 1)
-    return TIE_ALLOWANCE + TIE_PER_NOVELTY * novelty(familiarity) + math.sqrt(per_label / (tie.exceptions + 1))
+    """Only labels that z does not give away tell the words of y from those of z.
+
+    The first free share counts as a half, since it leaves EM little room to fit noise.
+    """
+    per_label = TIE_PER_PARAMETER * ((classes - 1) * (values - 1) - 0.5)
+    return TIE_ALLOWANCE + TIE_PER_NOVELTY * novelty(familiarity) + per_label / (tie.exceptions + 1)
 
 
 @inlined
@@ -143,13 +147,13 @@ def _score_tie(own: TieByText, tie: Tie, a: Floats, b: Floats, shares: Floats, v
         labelled = 0.0
         for y in range(classes):
             labelled += tie.conditional[z, y] * shares[y]
-        own.margin[z] /= labelled
+        own.growth[z] = own.margin[z] / labelled
     by_text = by_labels = 0.0
     for y in range(classes):
         evidence = total = 0.0
         for z in range(values):
-            evidence += own.margin[z] * tie.conditional[z, y] * b[z]
-            total += own.margin[z] * tie.conditional[z, y]
+            evidence += own.growth[z] * tie.conditional[z, y] * b[z]
+            total += own.growth[z] * tie.conditional[z, y]
         by_text += a[y] * shares[y] * own.evidence[y]
         by_labels += a[y] * shares[y] * evidence / total
     own.gain += (math.log(by_text / by_labels) - own.gain) * (1 / GAIN_MEMORY)
@@ -163,11 +167,11 @@ def _em_step(
     total = 0.0
     for z in range(values):
         for y in range(classes):
-            own.conditional[z, y] *= a[y] * shares[y] * b[z]
-            total += own.conditional[z, y]
+            total += own.conditional[z, y] * (a[y] * shares[y] * b[z])
     for z in range(values):
         for y in range(classes):
-            cells[z, y] += (own.conditional[z, y] * (1 / total) - cells[z, y]) * (1 / memory)
+            posterior = own.conditional[z, y] * (a[y] * shares[y] * b[z]) * (1 / total)
+            cells[z, y] += (posterior - cells[z, y]) * (1 / memory)
 
 
 @inlined

@@ -31,6 +31,7 @@ class Learner(Record):
     stale: Unsaved[float]  # How stale the labels were when the bag was scored.
     proba: Unsaved[PerClass]  # The strategy's prediction for the scored bag.
     plain: Unsaved[PerClass]  # The plain model's.
+    adjusted: Unsaved[PerClass]  # The adjusted model's p(y|x) under the labels' shares, while a label is learned.
     given_z: Unsaved[PerClass]  # Room for a p(y|x,z).
     shares: ClassShares
     head: Head  # The plain model.

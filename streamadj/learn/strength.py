@@ -31,7 +31,7 @@ DECISIVE = math.exp(10)
 class Strength(Record):
     count: Unsaved[int]  # Candidates that the evidence chooses among; 0 where v is fixed, or Equation 8 chooses.
     chosen: int
-    least: Unsaved[float]  # The first candidate's pseudocounts, below which none is tested.
+    least: Unsaved[float]  # The starting v's pseudocounts, below which none is tested.
     odds: Annotated[Floats, MAX_CANDIDATES]  # For each candidate against the chosen one, since they were last even.
     per_cell: Unsaved[Annotated[Floats, MAX_CANDIDATES]]  # Each candidate's pseudocounts.
 

@@ -71,9 +71,9 @@ def _learn_value(learner: Learner, m: int, values: int, classes: int, example: E
     """Learn B and the tie of one confounder, whose z is given. Returns how far the label tells of a sudden shift."""
     own, tie, candidates = learner.likelihood.confounders[m], learner.ties[m], learner.strengths[m]
     z, y, weight = example.z[m], example.y, example.weight
-    likelihood.set_value_proba(own, learner.given_z, tie.conditional, values, classes)
+    likelihood.set_value_proba(own, learner.adjusted, tie.conditional, values, classes)
     heads.learn(own.head, learner.table.halves[ADJUSTED], values, INPUTS, z, weight)
-    following.measure_bias(learner.tracker.confounders[m], tie, own, learner.given_z, (z, y), weight, values, classes)
+    following.measure_bias(learner.tracker.confounders[m], tie, own, learner.adjusted, (z, y), weight, values, classes)
     likelihood.count_cell(own, tie.conditional, z, y, weight)
     learner.must_retune |= strength.weigh_candidates(candidates, tie, values, z, y)
     surprise = priors.judge_tie(tie, learner.shares, classes, z, y)
@@ -86,13 +86,13 @@ def _learn_adjusted(learner: Learner, sizes: Sizes, classes: int, example: Examp
     half, tracker, surprise = learner.table.halves[ADJUSTED], learner.tracker, 0.0
     _learn_classes(learner, sizes, classes, example)
     for y in range(classes):
-        learner.given_z[y] = tracker.adjusted[y] * learner.shares.labelled[y]
-    normalise(learner.given_z, classes)
+        learner.adjusted[y] = tracker.adjusted[y] * learner.shares.labelled[y]
+    normalise(learner.adjusted, classes)
     for m in range(sizes.confounders):
         bayes.count(learner.likelihood.confounders[m].bayes, half, example.z[m], example.weight, mass)
         if example.z[m] != MISSING:
             surprise = max(surprise, _learn_value(learner, m, max(sizes.values[m], 2), classes, example))
-    track.judge(tracker, learner.head.proba[example.y], learner.given_z[example.y], surprise)
+    track.judge(tracker, learner.head.proba[example.y], learner.adjusted[example.y], surprise)
     tracker.wins += example.hit and not example.plain_hit
     tracker.losses += example.plain_hit and not example.hit
     half.counted[TOTAL] = example.weight

@@ -149,7 +149,7 @@ class Reference:
         tie = scaled(self.text_cells[:n, :k] + following.EMPTY * self.pz[:, None], 0)
         tie += shrink * (margin[:, None] - tie)
         allowance = following.TIE_ALLOWANCE + following.TIE_PER_NOVELTY * novelty
-        allowance += np.sqrt(following.TIE_PER_PARAMETER * (k - 1) * (n - 1) / (self.exceptions + 1))
+        allowance += following.TIE_PER_PARAMETER * ((k - 1) * (n - 1) - 0.5) / (self.exceptions + 1)
         self.tie_belief = self.stale * belief(self.tie_gain, allowance)
         without = likelihood / self.evidence
         likelihood = without * (self.of_b @ (self.tie + self.tie_belief * (tie - self.tie)))

@@ -47,3 +47,8 @@ def test_a_large_v_does_no_harm_where_most_cells_are_empty(data):
     learned, later = (pa.Table.from_pandas(rows, preserve_index=False) for rows in (table[:500], table[500:]))
     predictions = trained(learned, v=1000, table_mb=16).process(later.select(["text"])).predictions
     assert accuracy(predictions, later) > accuracy(predictions, later, plain=True) - 0.01
+
+
+@pytest.mark.parametrize("column", ["city", "price"])
+def test_no_other_column_of_the_reviews_is_worth_adjusting_for(data, column):
+    assert trained(reviews(data / "yelp.parquet", column), table_mb=64).status().confounders[0].worth_adjusting is False

@@ -12,7 +12,7 @@ from streamadj.status import Caution
 
 FEW_CHANGES = 0.2
 """Of the changes of class from one label to the next that a random order would have."""
-STALE_AFTER = 2000
+OLD_AFTER = 2000
 """Messages since the newest labelled one."""
 LESS_FAMILIAR = 0.1
 """The part of the labelled messages' familiarity that recent ones must have lost."""
@@ -51,7 +51,7 @@ def _inseparable(model: Model, settings: Settings) -> Iterator[Caution]:
 def _stale_labels(model: Model) -> Iterator[Caution]:
     age, seen = model.counts.messages - model.learner.progress.newest_labelled, model.recent.messages[:]
     usual, now = mean_of(model.recent.reference.familiarity), seen["familiarity"][seen["serial"] > 0]
-    if usual and len(now) and age >= STALE_AFTER and (lost := 1 - now.mean() / usual) >= LESS_FAMILIAR:
+    if usual and len(now) and age >= OLD_AFTER and (lost := 1 - now.mean() / usual) >= LESS_FAMILIAR:
         yield Caution(
             "stale_labels",
             f"The newest label is {age:,} messages old, and the vocabulary has moved: the model knows {lost:.0%} less "

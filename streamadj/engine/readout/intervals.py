@@ -13,7 +13,8 @@ from streamadj.status import Basis
 
 BASES: tuple[Basis, ...] = ("labels", "audit", "text")
 TWO_SIDED, NEAR, FAR = 1.96, 1.812, 2.576
-"""Normal quantiles that leave 2.5%, 3.5% and 0.5% in a tail. The last two spare 1%, as a guide has met some audits."""
+"""Normal quantiles that leave 2.5%, 3.5% and 0.5% in a tail. An interval that leans toward the estimate from text has
+the last two: they leave 4% and not 5%, since that estimate has learned from some of the audited labels."""
 ENOUGH_AUDITS = 10
 MOST_UNANSWERED = 0.2
 """Of the asks. With more, those that were answered may not be a random sample."""

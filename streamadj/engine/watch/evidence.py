@@ -13,7 +13,7 @@ from streamadj.learn.state import Learner
 from streamadj.limits import MAX_CLASSES
 
 LEVELS, LEVEL_WIDTH = 4, 0.4
-"""Steps in the lead, in log-odds, of the likeliest class over the next. Finer ones did not help."""
+"""Steps in the lead, in log-odds, of the likeliest class over the next."""
 GROUPS = 4
 """Of the first confounder's values. The last takes all further values, and a missing one."""
 CLASS_BINS = MAX_CLASSES * LEVELS
