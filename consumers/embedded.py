@@ -23,7 +23,8 @@ def report_shifts(config: Config, wanted: int) -> None:
             while wanted and not running.done():
                 with suppress(queue.Empty):
                     if (event := events.get(timeout=1))["kind"] == "shift":
-                        print(f"{event['confounder']} shifted: r is now {event['r_after']:+.2f}", flush=True)
+                        r = "undefined" if event["r_after"] is None else f"{event['r_after']:+.2f}"
+                        print(f"{event['confounder']} shifted: r is now {r}", flush=True)
                         wanted -= 1
         finally:
             daemon.stop()

@@ -104,6 +104,8 @@ def export(config: Config, path: str | os.PathLike[str]) -> int:
             "the predictions after position %d are not written yet, and a start from this file will not write them",
             written,
         )
+    if replica.head.hold:
+        logger.warning("the pause holds labels back, and a start from this file will learn them")
     replica.engine.save(path)
     return replica.position
 

@@ -14,7 +14,7 @@ class Registry(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.schemas, self.status, self.login = [], None, None
+        self.schemas, self.status, self.login, self.has_guids = [], None, None, True
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -35,9 +35,11 @@ class Registry(ThreadingHTTPServer):
 
     def find(self, path):
         match path:
-            case ["schemas", "ids", number]:
+            case ["schemas", "types"]:
+                return 200, ["AVRO", "JSON", "PROTOBUF"]
+            case ["schemas", "ids", number] if int(number) < 1 << 31:
                 wanted = {"id": int(number)}
-            case ["schemas", "guids", guid]:
+            case ["schemas", "guids", guid] if self.has_guids:
                 wanted = {"guid": guid}
             case ["subjects", subject, "versions", version]:
                 wanted = {"subject": subject, "version": int(version)}
@@ -61,9 +63,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(status, {"error_code": status, "message": "No"})
             return
         status, body = registry.find(self._path())
-        if body.get("schemaType") == "AVRO":
+        kind = isinstance(body, dict) and body.get("schemaType")
+        if kind == "AVRO":
             del body["schemaType"]  # As a real one does for its default type.
-        if body.get("schemaType") == "PROTOBUF" and parse_qs(urlsplit(self.path).query).get("format") != ["serialized"]:
+        if kind == "PROTOBUF" and parse_qs(urlsplit(self.path).query).get("format") != ["serialized"]:
             body["schema"] = 'syntax = "proto3";'  # A real one gives the source text, which no decoder can use.
         self._answer(status, body)
 

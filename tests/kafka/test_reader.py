@@ -107,6 +107,14 @@ def test_no_record_is_refused_for_the_registrys_faults(registry, monkeypatch):
         read([good], schema_registry=registry.url, schema_registry_username="bo")
 
 
+def test_junk_that_looks_like_a_guid_or_a_huge_id_holds_nothing_up(registry):
+    registry.has_guids, junk = False, [b"\1" + b"x" * 20, b"\0\xff\0\0\0abc"]
+    assert [row["kind"] for row in read(junk, schema_registry=registry.url)] == ["unknown schema"] * 2
+    registry.status = 404
+    with pytest.raises(RegistryDown):
+        read(junk, schema_registry=registry.url)
+
+
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "streamadj.kafka.intake.registry", None)
     with pytest.raises(StreamadjError, match=r"streamadj\[registry\]"):

@@ -99,16 +99,27 @@ class Registry:
         return file
 
 
+class _NoRoute(RegistryDown):
+    """The request was not understood, by the registry or by a proxy before it."""
+
+
 class _Client(SchemaRegistryClient):  # type: ignore[misc]
     """Tells the registry's faults from a record's, in the requests that decoders make as well."""
 
     def named_by(self, data: bytes, form: str | None = None) -> Schema:
         named = SchemaId("")
         named.from_bytes(io.BytesIO(data))
-        with _blame():
-            if named.guid:
-                return self.get_schema_by_guid(str(named.guid), fmt=form)
-            return self.get_schema(named.id, fmt=form)
+        try:
+            with _blame():
+                if named.guid:
+                    return self.get_schema_by_guid(str(named.guid), fmt=form)
+                return self.get_schema(named.id, fmt=form)
+        except _NoRoute:
+            if not named.guid and named.id < 1 << 31:
+                raise
+        with _blame():  # A registry that is up, and has no GUIDs or no such large ids, must not hold up the stream.
+            self.get_schema_types()
+        raise Undecodable("unknown schema: the registry has no such GUID or id")
 
     def get_version(self, *arguments: Any, **options: Any) -> Any:
         with _blame():
@@ -127,7 +138,8 @@ def _blame() -> Iterator[None]:
                 f"the schema registry refuses this login (HTTP {error.http_status_code}): check "
                 "schema_registry_username and STREAMADJ_SCHEMA_REGISTRY_PASSWORD"
             ) from None
-        raise RegistryDown(f"it answers HTTP {error.http_status_code}") from None
+        kind = _NoRoute if error.http_status_code in (400, 404) else RegistryDown
+        raise kind(f"it answers HTTP {error.http_status_code}") from None
     except Exception as error:  # The HTTP library's, or an answer that is not a registry's.
         raise RegistryDown(f"{type(error).__name__}: {error}") from None
 

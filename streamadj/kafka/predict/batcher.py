@@ -14,7 +14,7 @@ from streamadj.records.columns import Columns
 Answer = tuple[int, bytes]
 """A status and a body."""
 
-NOT_READY = 503, error("not ready: the process is starting, recovering or stopping")
+NOT_READY = 503, error("not ready: the process is starting or recovering")
 _RETRY_AFTER = 0.001
 
 logger = logging.getLogger(__name__)

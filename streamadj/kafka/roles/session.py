@@ -15,6 +15,7 @@ from streamadj.kafka.brokers.group import Group, held_by_first_release
 from streamadj.kafka.brokers.log import Log
 from streamadj.kafka.config import Config
 from streamadj.kafka.intake.inputs import LINGER, batch_records
+from streamadj.kafka.intake.reader import Reader
 from streamadj.kafka.roles.learner import Learner
 from streamadj.kafka.roles.outbox import Outbox
 from streamadj.kafka.roles.scorer import Scorer
@@ -48,6 +49,9 @@ class Session:
         """Replaying what this process has already seen, or what came before it, is not throughput."""
         self._checked = time.monotonic()
         self._warned = False
+
+        if config.role != "scorer":  # A standby must not find out that it cannot decode only when it takes over.
+            Reader(config, config.columns, running_ids=False).close()
 
         # Catching up comes before joining, so that nobody waits for it.
         log = clients.enter_context(closing(Log(cluster, config.topic("state"))))

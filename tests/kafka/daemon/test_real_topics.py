@@ -83,12 +83,12 @@ def test_start_at_takes_a_time(deploy):
     assert [each["id"] for each in deployment.read("predictions")] == ["1", "2"]
 
 
-@pytest.mark.either_client
 def test_a_registry_that_is_down_means_waiting_and_recovery_needs_none(deploy, caplog):
     with Registry() as registry:
-        deployment, encode = deploy(schema_registry=registry.url), Encoders(registry.url)
+        deployment, encode = deploy(partitions=2, schema_registry=registry.url), Encoders(registry.url)
         speech = {"id": str(uuid.uuid4()), "time": datetime.now(UTC), "text": "Ports", "party": "Harbour"}
-        deployment.send([encode.avro(speech), encode.protobuf(speech | {"id": "second"})])
+        values = [encode.avro(speech), encode.protobuf(speech | {"id": "second"})]
+        produce(deployment, [{"value": value, "partition": number} for number, value in enumerate(values)])
         registry.status = 503
         learner = deployment.start(role="learner")
         until(lambda: metric(learner, "schema_registry_down"))
@@ -99,7 +99,7 @@ def test_a_registry_that_is_down_means_waiting_and_recovery_needs_none(deploy, c
         until(lambda: not metric(learner, "schema_registry_down"))
     deployment.start(role="scorer")
     assert deployment.settle()["model"]["learned"] == 2
-    assert [each["id"] for each in deployment.read("predictions")] == [speech["id"], "second"]
+    assert sorted(each["id"] for each in deployment.read("predictions")) == [speech["id"], "second"]
     assert deployment.read("dead-letters") == []
 
 

@@ -24,6 +24,8 @@ class ConfluentConsumer:
         self._next: dict[Partition, int] = {}
         """The offset after the records that librdkafka has handed over."""
         self._held: dict[Partition, Fetched] = {}
+        self._left: dict[Partition, int] = {}
+        """The positions that a seek has left, which librdkafka goes on reporting for a moment."""
         self._paused: set[Partition] = set()
         self._stopped: set[Partition] = set()
         """Those of the paused that librdkafka has been told of."""
@@ -33,14 +35,15 @@ class ConfluentConsumer:
 
     def assign(self, starts: Mapping[Partition, int]) -> None:
         self.pause(())
-        self._next, self._held = dict(starts), {}
+        self._next, self._held, self._left = dict(starts), {}, {}
         with translated():
             self._consumer.assign([TopicPartition(*partition, offset) for partition, offset in starts.items()])
 
     def seek(self, partition: Partition, offset: int) -> None:
         # librdkafka's own seek fails until fetching has begun.
-        paused = self._paused
+        paused, left = self._paused, self._left | {partition: self._own_position(partition)}
         self.assign({each: self.position(each) for each in self._next} | {partition: offset})
+        self._left = left
         self.pause(paused)
 
     def pause(self, partitions: Collection[Partition]) -> None:
@@ -64,8 +67,13 @@ class ConfluentConsumer:
     def position(self, partition: Partition) -> int:
         if held := self._held.get(partition):
             return held.offsets[0]
-        (own,) = self._consumer.position([TopicPartition(*partition)])  # It has passed markers, or is negative.
-        return max(self._next[partition], own.offset)
+        own = self._own_position(partition)
+        return self._next[partition] if own == self._left.get(partition) else max(self._next[partition], own)
+
+    def _own_position(self, partition: Partition) -> int:
+        """It has passed markers, or is negative."""
+        (own,) = self._consumer.position([TopicPartition(*partition)])
+        return int(own.offset)
 
     def end(self, partition: Partition) -> int | None:
         with translated():
@@ -85,6 +93,7 @@ class ConfluentConsumer:
     def _hold(self, fetched: Fetched) -> None:
         partition = fetched.partition
         self._next[partition] = fetched.offsets[-1] + 1
+        self._left.pop(partition, None)
         if (held := self._held.setdefault(partition, fetched)) is not fetched:
             held.extend(fetched)
         if partition in self._paused and sum(map(len, filter(None, held.values))) > HELD_BYTES:
