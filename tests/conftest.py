@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -8,6 +9,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The workers fill the cores, where BLAS's threads would only spin.
+gc.set_threshold(50_000)  # Compiling makes millions of objects, and each full collection goes through all of them.
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_xdist_auto_num_workers(config):
