@@ -59,7 +59,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     candidates: Annotated[
         tuple[Strength, ...],
         Meta(min_length=1, max_length=MAX_CANDIDATES),
-        _about("The values among which auto chooses v.", metavar="N,N,..."),
+        _about(
+            "The values among which auto chooses v. Evidence never goes above the one nearest 10.", metavar="N,N,..."
+        ),
     ] = (1e0, 1e1, 1e2, 1e3)
     tradeoff: Annotated[
         float,
@@ -153,6 +155,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def _with(self, given: Mapping[str, Any]) -> Self:
         """The order of the confounders is no difference."""
         wanted = self.parse({**msgspec.to_builtins(self), **given})
+        if wanted.keywords == self.keywords:
+            wanted = msgspec.structs.replace(wanted, keywords=self.keywords)
         same = sorted(wanted.confounders) == sorted(self.confounders)
         return msgspec.structs.replace(wanted, confounders=self.confounders) if same else wanted
 

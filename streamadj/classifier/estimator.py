@@ -54,6 +54,9 @@ class Classifier(base.MiniBatchClassifier):
     'Left'
     """
 
+    tuning: Tuning = _DEFAULT.tuning  # A classifier that 0.1 pickled has neither.
+    hold_shares: bool = _DEFAULT.hold_shares
+
     def __init__(
         self,
         confounders: str | Sequence[str] = ("z",),

@@ -11,6 +11,7 @@ from streamadj.classifier import numeric
 from streamadj.classifier.codes import Codes
 from streamadj.compiled import Bytes
 from streamadj.engine import Engine
+from streamadj.engine.explain import Contribution
 from streamadj.engine.loop import single, waiting
 from streamadj.engine.loop.message import NONE
 from streamadj.engine.loop.single import NEEDS_ATTENTION, NEEDS_ROOM, NUMBERS, SCORED_TEXT, TEXT
@@ -47,11 +48,7 @@ class Stepper(Engine):
             name: Codes(f"the confounder {name!r}", encoder.values[name], notes.values.get(name, ()))
             for name in self.settings.confounders
         }
-        self._bag, self._predicted, self._z = (
-            model.reading.bag,
-            model.learner.proba.data,
-            model.given.z.data,
-        )
+        self._bag, self._z = model.reading.bag, model.given.z.data
         self._known: list[Any] = []
         self._scored: tuple[str, Bytes] | None = None
         """The text that was just predicted, whose scores serve again if it is the next to be learned or observed."""
@@ -72,12 +69,16 @@ class Stepper(Engine):
         content, form, _ = self._read(x)
         count = single.predict(self._boxed, self._weights, content, form)
         self._scored = None if form == NUMBERS else (x, content)
-        return dict(zip(self.known(count), self._predicted, strict=False))
+        return dict(zip(self.known(count), self._proba, strict=False))
 
     def predict_texts(self, texts: Sequence[str]) -> list[dict[Any, float]]:
         self._scored = None
         proba = self.score(pa.record_batch({"text": _text_column(texts)})).proba
         return [dict(zip(self.known(len(row)), row, strict=True)) for row in proba.tolist()]
+
+    def explain(self, text: str) -> list[Contribution]:
+        self._scored = None  # Explaining overwrites the bag and its scores.
+        return super().explain(text)
 
     def observe(self, x: Any) -> None:
         self._take(x, NONE, None, 1.0)

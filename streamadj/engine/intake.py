@@ -12,7 +12,7 @@ from streamadj.records.batch import CONFOUNDER, KEPT
 from streamadj.records.cells import as_cells
 from streamadj.records.check import check
 from streamadj.records.columns import Columns, spellings
-from streamadj.records.fields import Values
+from streamadj.records.fields import Fields, Values
 from streamadj.records.parse import parse_dicts
 
 _FIELDS = ("id", "time", "text", "label", "author", "audited")
@@ -81,15 +81,20 @@ def _from_frame(frame: Any, columns: Columns, learning: bool) -> tuple[pa.Record
     names, sources = [name for name in frame.columns if isinstance(name, str)], columns.sources
     matches = {part: spellings(name, names) or spellings(part, names) for part, name in sources.items()}
     chosen = {part: found[0] for part, found in matches.items() if found}
-    for part in sources.keys() - chosen.keys():
-        if part == "text" or (learning and (part == "label" or part.startswith(CONFOUNDER))):
-            _refuse_misspelling(sources[part], [name for name in names if name not in chosen.values()])
     for name in chosen.values():
         if names.count(name) > 1:
             raise StreamadjError(f"the frame has two columns called {name!r}")
+    values = {part: _values(frame[name]) for part, name in chosen.items()}
+    for part in sorted(sources.keys() - chosen.keys()):
+        root, _, path = sources[part].partition(".")
+        holders = spellings(root, names) if path else []
+        if holders and (nested := Fields(_values(frame[holders[0]])).find(path)) is not None:
+            values[part] = nested
+        elif part == "text" or (learning and (part == "label" or part.startswith(CONFOUNDER))):
+            for spelling in (sources[part], part):
+                _refuse_misspelling(spelling, [name for name in names if name not in chosen.values()])
     bad: dict[int, str] = {}
-    cells = as_cells({part: _values(frame[name]) for part, name in chosen.items()}, sources, bad, columns.unnamed)
-    return check(cells, len(frame), columns, bad)[0], sorted(bad.items())
+    return check(as_cells(values, sources, bad, columns.unnamed), len(frame), columns, bad)[0], sorted(bad.items())
 
 
 def _values(series: Any) -> Values:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import msgspec
@@ -13,6 +14,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from streamadj.io.blocks import BLOCK_BYTES
+from streamadj.io.files import format_of, suffix_of
 from streamadj.io.order import gathered
 from streamadj.records.arrays import unpacked
 from streamadj.records.cells import iso_times
@@ -89,8 +91,9 @@ def in_schema(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[
     return map(pa.concat_batches, gathered(map(completed, batches), 4 * BLOCK_BYTES))
 
 
-def write_columnar(file: IO[bytes], batches: Iterable[pa.RecordBatch], schema: pa.Schema, parquet: bool) -> None:
-    with (pq.ParquetWriter if parquet else pa.ipc.new_file)(file, schema) as writer:
+def write_columnar(file: IO[bytes], batches: Iterable[pa.RecordBatch], schema: pa.Schema, name: Path) -> None:
+    arrow = pa.ipc.new_stream if suffix_of(name) == ".arrows" else pa.ipc.new_file
+    with (pq.ParquetWriter if format_of(name) == "parquet" else arrow)(file, schema) as writer:
         for batch in batches:
             writer.write_batch(batch)
 

@@ -21,12 +21,6 @@ from streamadj.io.unpacking import COMPRESSORS
 STDOUT = Path("-")
 
 
-def write_table(path: str | os.PathLike[str], rows: Rows) -> None:
-    """Replace a file with an Arrow table or a list of dicts, in the format that its name announces. See `Output`."""
-    with Output(Path(path)) as output:
-        output.write_rows(rows)
-
-
 class Output:
     """Rows for a file, for standard output (``-``), or for nowhere (None).
 
@@ -93,7 +87,7 @@ class Output:
             batches = in_schema(spool, schema)
             if _is_columnar(self.path):
                 with self._errors():
-                    write_columnar(file := self._opened(self.path), batches, schema, format_of(self.path) == "parquet")
+                    write_columnar(file := self._opened(self.path), batches, schema, self.path)
                     file.flush()
             else:
                 for piece in csv_pieces(batches, schema, "," if suffix_of(self.path) == ".csv" else "\t"):

@@ -83,8 +83,9 @@ def _span(flag: str, typed: str, columns: Columns) -> tuple[int, int]:
     """The first and the last microsecond of what was typed."""
     text = pa.array([typed := typed.strip()])
     form: TimeFormat = columns.time_format
-    if form in ("auto", *_DIGITS):
-        form = next((found for found in plausible_formats(text) if found in _DIGITS), "auto")
+    if form not in ("seconds", "milliseconds"):
+        otherwise: TimeFormat = "auto" if form in _DIGITS else form
+        form = next((found for found in plausible_formats(text) if found in _DIGITS), otherwise)
     start = parse_times(text, form, columns.zones)
     if start.unreadable[0]:
         fault = "can be read with the day or the month first" if start.ambiguous[0] else "is not a time"

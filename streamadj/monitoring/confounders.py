@@ -29,7 +29,7 @@ def confounder_metrics(confounders: list[Confounder]) -> Iterator[Metric]:
     yield gauge("r_pair_info", "The class and the value that r is of.", pairs)
     yield counter("shifts", "Shifts of r.", shifts)
     yield gauge("v", "The strength of the adjustment.", each(lambda z: z.v))
-    yield gauge("trust", "1 where track follows the tie from text, 0 where it goes by labels.", each(lambda z: z.trust))
+    yield gauge("trust", "How far the text can be believed about the tie, from 0 to 1.", each(lambda z: z.trust))
     yield gauge(
         "predictability", "How well the text tells the confounder, from 0 to 1.", each(lambda z: z.predictability)
     )

@@ -12,8 +12,8 @@ from streamadj.status import Caution, Comparison, Confounder, Event, Selection, 
 _WIDTH = 100
 _SHARES = 5
 """Classes whose share is shown."""
-_FALLEN_BACK = 0.5
-"""The trust below which the text is said to be no guide to a tie."""
+_LOW_TRUST = 0.5
+"""The trust below which the text is said to be a weak guide to a tie."""
 _UNCOVERED = 0.01
 """The share of messages without a chance of a label that is worth a warning."""
 _COUNTS = {
@@ -176,8 +176,8 @@ def _confounder(confounder: Confounder, strategy: str) -> Iterator[str]:
         yield f"  The text removes {max(confounder.predictability, 0):.0%} of the uncertainty about it."
     if confounder.worth_adjusting is False and strategy != "plain":
         yield "  Not worth adjusting for so far: it has not clearly beaten the plain model."
-    elif strategy == "track" and confounder.trust is not None and confounder.trust < _FALLEN_BACK:
-        yield f"  track has fallen back on the labels: its trust in the text's estimate is {confounder.trust:.2f}."
+    elif strategy == "track" and confounder.trust is not None and confounder.trust < _LOW_TRUST:
+        yield f"  The text is a weak guide to its tie: trust is {confounder.trust:.2f}."
 
 
 def _events(title: str, events: list[Event], always: bool = False) -> list[str]:

@@ -32,6 +32,20 @@ class Shares:
         self._known = pz.Combinations()
         self._known.estimator, self._known.kept = pz.ESTIMATORS.index(estimator), pz.kept_over(memory)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Also takes what 0.1 pickled. That counted combinations only for `joint`; else they begin as independent."""
+        if "_known" in state:
+            self.__dict__ = state
+            return
+        self.singles, self._known = state["singles"], pz.Combinations()
+        known, seen, counts = self._known, state["seen"], state["seen_counts"]
+        known.estimator, known.kept = pz.ESTIMATORS.index(state["estimator"]), state["keep"]
+        if len(seen):
+            known.count, known.rows[: len(seen), : seen.shape[1]] = len(seen), seen
+            known.seen[: len(seen)], known.share[: len(seen)] = counts, counts / counts.sum()
+        elif self.singles:
+            pz.restart(known, [own[1:] for own in self.singles])
+
     def add(self, codes: Codes, w: float) -> None:
         if not codes.any():
             return

@@ -258,3 +258,21 @@ def test_no_confounder():
     model = small(()).clone()
     model.learn_many(["up", "down"], [1, 0])
     assert model.status().confounders == []
+
+
+def test_explaining_a_text_changes_nothing_that_follows():
+    explained, other, text = Classifier(table_mb=1), Classifier(table_mb=1), "cut taxes now"
+    for model in (explained, other):
+        model.learn_many(["cut taxes", "fund schools"] * 5, ["R", "L"] * 5)
+    explained.explain(text)
+    assert explained.predict_proba_one(text) == other.predict_proba_one(text)
+    explained.explain(text)
+    for model in (explained, other):
+        model.learn_one(text, "L")
+    assert explained.predict_proba_one("cut") == other.predict_proba_one("cut")
+
+
+def test_a_classifier_that_was_pickled_without_the_newer_parameters_clones():
+    model = Classifier(table_mb=1)
+    del model.tuning, model.hold_shares
+    assert model.clone().tuning == "evidence"

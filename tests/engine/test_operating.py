@@ -93,3 +93,8 @@ def test_what_shapes_the_model_cannot_change(given):
     with pytest.raises(StreamadjError, match=f"the setting {next(iter(given))} differs"):
         engine.reconfigure(new_engine(**given).settings)
     assert engine.to_bytes() == before
+
+
+def test_keyword_confounders_keep_their_order_however_they_are_given_again():
+    settings = new_engine(keywords={"a": ["x"], "b": ["y"]}).settings
+    assert settings.changed({"keywords": {"b": ["y"], "a": ["x"]}}).names == settings.names

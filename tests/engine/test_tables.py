@@ -51,6 +51,7 @@ def test_a_bad_row_of_a_frame_is_named():
         (pa.table, ["text", "lable", "z:side"], "label.*lable"),
         (pa.table, ["Text", "id"], "text.*Text"),
         (pd.DataFrame, ["text", "label", "sdie"], "side.*sdie"),
+        (pd.DataFrame, ["text", "label", "z:sdie"], "z:side.*z:sdie"),
     ],
 )
 def test_a_misspelt_column_is_an_error(make, names, named):
@@ -88,3 +89,10 @@ def test_records_prepared_on_another_thread_give_the_same():
         for prepared in thread.map(engine.prepare, table.to_batches(2500)):
             engine.process(prepared)
     assert engine.to_bytes() == trained(table).to_bytes()
+
+
+@pytest.mark.parametrize("make", [list, pd.DataFrame, pl.DataFrame])
+def test_a_path_leads_into_a_column_of_objects(make):
+    engine = new_engine(confounders=["user.verified"])
+    engine.process(make([{"text": "a", "label": "L", "user": {"verified": True}}]))
+    assert engine.status().confounders[0].shares == {"true": 1}

@@ -27,7 +27,7 @@ def test_adjustment_gains_ten_points_when_the_bias_of_reviews_turns_round(data):
 
 def test_track_holds_up_for_years_after_the_last_labelled_tweet(data, tmp_path):
     flags = "--label party --confounder healthcare --train-from 2013-10-07 --train-to 2013-12-29"
-    flags += " --method track --method BAZ10 --samples 6"
+    flags += " --method track --method BAZ10"
     arguments = ["experiment", "gap", str(data / "congress.parquet"), *flags.split(), "--out", str(tmp_path)]
     assert CliRunner().invoke(main, arguments, catch_exceptions=False).exit_code == 0
     f1 = pd.read_csv(tmp_path / "results.csv").query("metric == 'f1'")

@@ -166,3 +166,11 @@ def test_a_period_that_cannot_be_used(source, options, message):
 def test_a_period_needs_times(source):
     with pytest.raises(StreamadjError, match="no column 'time'"):
         source("text,label\na,R\n", since="2024").table()
+
+
+@pytest.mark.parametrize(("form", "times"), [("day-first", "01/02/2009 01/02/2010"), ("spreadsheet", "39845 40210")])
+def test_a_year_is_a_year_under_any_time_format(source, form, times):
+    for period, kept in (({"since": "2010"}, 2010), ({"until": "2009"}, 2009)):
+        text = "text,label,time\n" + "".join(f"a,R,{time}\n" for time in times.split())
+        read = source(text, columns=Columns(time_format=form), **period).table()
+        assert [time.year for time in read["time"].to_pylist()] == [kept]

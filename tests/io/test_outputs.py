@@ -9,9 +9,14 @@ import pyarrow.parquet as pq
 import pytest
 
 from streamadj.errors import StreamadjError
-from streamadj.io.outputs import Output, write_table
+from streamadj.io.outputs import Output
 
 ROWS = [{"name": "a", "proba": {"R": 0.25}}, {"name": "b, é", "proba": {"R": 0.5}}]
+
+
+def write_table(path, rows):
+    with Output(path) as output:
+        output.write_rows(rows)
 
 
 @pytest.mark.parametrize("rows", [ROWS, pa.Table.from_pylist(ROWS)], ids=["dicts", "arrow"])
@@ -80,3 +85,8 @@ def test_a_live_output_can_be_followed(tmp_path):
 def test_a_format_that_cannot_be_written_is_refused(tmp_path):
     with pytest.raises(StreamadjError, match="cannot be written in that format"):
         write_table(tmp_path / "out.xlsx", ROWS)
+
+
+def test_arrows_is_the_stream_format(tmp_path):
+    write_table(tmp_path / "out.arrows", [{"id": "a"}])
+    assert pa.ipc.open_stream((tmp_path / "out.arrows").read_bytes()).read_all().to_pylist() == [{"id": "a"}]

@@ -10,12 +10,12 @@ def test_selection_says_what_it_waits_for(cli):
     assert "--horizon 0" not in said(cli("replay in.jsonl --selection general --horizon 0"))
 
 
-def test_track_is_said_to_fall_back_on_text_that_it_does_not_know(cli, write, speeches):
+def test_text_that_track_does_not_know_is_called_a_weak_guide(cli, write, speeches):
     foreign = [{"text": speech["text"][::-1]} for speech in speeches[:1000]]
     write("foreign.jsonl", speeches + foreign)
-    assert "fallen back" in said(cli("replay foreign.jsonl --confounder governing"))
-    assert "fallen back" not in said(cli("replay in.jsonl --confounder governing"))
-    assert "fallen back" not in said(cli("replay foreign.jsonl --confounder governing --strategy backdoor"))
+    assert "weak guide" in said(cli("replay foreign.jsonl --confounder governing"))
+    assert "weak guide" not in said(cli("replay in.jsonl --confounder governing"))
+    assert "weak guide" not in said(cli("replay foreign.jsonl --confounder governing --strategy backdoor"))
 
 
 def test_repeats_and_corrections_are_told(cli, write, speeches):

@@ -279,3 +279,16 @@ def test_a_bad_example_is_refused_and_leaves_no_trace(v, example, message):
     with pytest.raises(StreamadjError, match=message):
         model.learn_one(**{"x": {}, "y": 0} | example)
     assert pickle.dumps(model) == before
+
+
+@pytest.mark.parametrize(
+    ("estimator", "seen"),
+    [("joint", {(1, 1): 3, (2, 1): 1}), ("independent", {})],
+)
+def test_counts_that_the_first_release_pickled_go_on(estimator, seen):
+    shares, singles = Shares.__new__(Shares), [np.array([0.0, 3, 1]), np.array([0.0, 4])]
+    counted = {"seen": np.array(list(seen)), "seen_counts": np.array(list(seen.values()), float), "pairs": {}}
+    shares.__setstate__({"estimator": estimator, "keep": 1.0, "singles": singles} | counted)
+    shares.add(np.array([2, 1]), 1)
+    rows, found = shares.distribution()
+    assert (rows.tolist(), found.tolist()) == ([[1, 1], [2, 1]], pytest.approx([0.6, 0.4]))
