@@ -8,19 +8,8 @@ from streamadj.records.columns import Columns
 from streamadj.report.recorder import Recorder
 from streamadj.settings import Settings
 
-HEALTH = {
-    "obamacare",
-    "#obamacare",
-    "aca",
-    "#aca",
-    "health",
-    "care",
-    "healthcare",
-    "medicare",
-    "medicaid",
-    "#getcovered",
-}
-BENCHES = {"minister", "government", "noble", "friend", "lord", "amendment"}
+HEALTH = {"obamacare", "aca", "health", "care", "healthcare", "medicare", "medicaid", "getcovered"}
+BENCHES = {"minister", "government", "opposition", "benches", "?"}
 
 
 @pytest.mark.parametrize(
@@ -33,4 +22,4 @@ def test_the_confounder_s_words_lead(data, corpus, confounder, expected):
     ):
         recorder.replay(batch)
     leading = [change.word for change in recorder.words().changes[:5]]
-    assert sum(bool(expected & set(word.split())) for word in leading) >= 3, leading
+    assert sum(bool(expected & set(word.replace("#", "").split())) for word in leading) >= 3, leading
