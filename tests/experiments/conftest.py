@@ -16,6 +16,12 @@ def speeches():
 
 
 @pytest.fixture
+def undrawn(monkeypatch):
+    """For a test that repeats a study, whose charts its own test has drawn. They take a third of the time."""
+    monkeypatch.setattr("streamadj.report.canvas.Canvas._svg", lambda canvas: "<svg></svg>")
+
+
+@pytest.fixture
 def experiment(tmp_path, speeches):
     """Runs the command on rows, by default the speeches, and reads what it wrote."""
 

@@ -94,7 +94,8 @@ def test_terms(experiment, speeches):
 
 
 def test_results_depend_on_the_seed_alone(experiment):
-    one, two, other = (experiment("noise", "--size", 200, *TWO, *flags) for flags in ([], ["--jobs", 2], ["--seed", 1]))
+    common = ("noise", "--size", 200, "--method", "track")
+    one, two, other = (experiment(*common, *flags) for flags in ([], ["--jobs", 2], ["--seed", 1]))
     assert one.results.equals(two.results)
     assert one.report == two.report
     assert not one.results.equals(other.results)
@@ -112,14 +113,16 @@ def test_a_sample_that_cannot_be_drawn_is_an_explained_gap(experiment, name):
     assert "bias 0.1 needs 495 rows" in run.report
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_windows_without_messages_are_gaps(experiment, speeches):
     rows = [row for row in speeches if not "2020-02-10" <= row["time"] < "2020-03-01"]
     run = experiment("gap", "--train-to", "2020-02-09", "--window", "20d", "--method", "BA", rows=rows)
     assert set(run.results[run.results.value.isna()].test_from) == {"2020-02-10"}
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_spellings_keywords_and_late_labels_give_the_clean_result(experiment, speeches, tmp_path):
-    flags = ("noise", "--size", 200, *TWO)
+    flags = ("noise", "--size", 200, "--samples", 1, *TWO)
     clean = [row | {"governing": "scandal" in row["text"].lower()} for row in speeches]
     late = [{**row, "text": "", "time": "2021-01-01T00:00:00Z"} for row in speeches[::2]]
     messy = [row | {"party": f" {row['party'].upper()}" if index % 2 else ""} for index, row in enumerate(speeches)]
@@ -130,12 +133,14 @@ def test_spellings_keywords_and_late_labels_give_the_clean_result(experiment, sp
     assert experiment(*flags, *keywords, rows=messy + late, confounder=None).results.equals(expected)
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_one_document_per_author_and_month(experiment, speeches):
     documents = len({(row["author"], row["time"][:7]) for row in speeches})
     run = experiment("noise", "--per-author", "month", "--size", 100, "--method", "BA")
     assert f"4,000 messages by 100 authors, joined into {documents} documents" in run.report
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_more_than_two_values_are_contrasted(experiment, speeches):
     rows = [row | {"bench": ["front", "back", "back", "cross", ""][index % 5]} for index, row in enumerate(speeches)]
     flags = {"rows": rows, "confounder": "bench"}

@@ -76,7 +76,11 @@ class Broker:
         self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
         self.java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-cp", f"{jars()}/*"]
         if quick_start:
-            self.java.append("-XX:TieredStopAtLevel=1")
+            self.java += [
+                "-XX:TieredStopAtLevel=1",
+                "-XX:+UnlockDiagnosticVMOptions",
+                "-XX:-BytecodeVerificationRemote",
+            ]
         addresses = ",".join(f"{name}://127.0.0.1:{port}" for name, port in self.ports.items())
         protocols = {name: "PLAINTEXT" if name == "CONTROLLER" else name for name in self.ports}
         self.settings = {

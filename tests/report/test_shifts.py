@@ -41,6 +41,7 @@ def test_several_alarms_make_one_shift_that_is_dated_to_the_change(replay, rows,
 
 def test_the_words_of_a_wide_model_are_compared_on_less_text(replay, monkeypatch):
     """Explaining a word takes as long as predicting, and a signal waits for it."""
+    monkeypatch.undo()  # Of the tests' own smaller limit.
     lengths, explain = [], Engine.explain
     monkeypatch.setattr(Engine, "explain", lambda engine, text: lengths.append(len(text)) or explain(engine, text))
     rows = [
