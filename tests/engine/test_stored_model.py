@@ -1,5 +1,6 @@
 """What belongs to the model file's format: the stored models, and the hashes."""
 
+import gzip
 import json
 
 import msgspec
@@ -49,6 +50,17 @@ def test_a_stored_model_is_as_accurate_as_in_the_first_release_and_goes_on_learn
     new_words = replaced(stream(3000, seed=6, ties={"z": AFTER}, language="new"), "id", [f"n{k}" for k in range(3000)])
     new_words = replaced(new_words, "time", pa.array(np.arange(4000, 7000) * 10**6, TIME))
     assert accuracy(engine.process(new_words).predictions, new_words, last=2000) >= 0.734
+
+
+@pytest.mark.parametrize(("strategy", "then"), [("backdoor", 0.7695), ("plain", 0.6885)])
+def test_the_other_strategies_of_the_first_release_keep_their_accuracy(strategy, then):
+    """Release 0.1 learned stream(1000, 0.9), for `backdoor` with a λ of 2."""
+    engine = Engine.from_bytes(gzip.decompress((FOLDER / f"release-0.1-{strategy}.sadj.gz").read_bytes()))
+    test = stream(2000, 0.5, 1)
+    assert (engine.settings.strategy, engine.settings.tunes_by_f1) == (strategy, strategy == "backdoor")
+    assert accuracy(engine.score(test), test) > then - 0.005
+    engine.process(stream(1000, 0.5, 2))
+    assert accuracy(engine.score(test), test) > then + 0.03
 
 
 def test_the_hashes_of_numeric_features_never_change():
