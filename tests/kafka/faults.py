@@ -10,7 +10,7 @@ import signal
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tests.kafka.broker import ThreeBrokers
@@ -45,6 +45,18 @@ def stream(faults, seed, misnamed):
     return records
 
 
+@contextmanager
+def showing_stacks(deployment):
+    """After a failure, each process writes to its log where its threads are."""
+    try:
+        yield
+    except AssertionError:
+        for process in deployment.processes:
+            process.send_signal(signal.SIGUSR1)
+        time.sleep(1)
+        raise
+
+
 def run(brokers, folder, kinds, seed, clients=CLIENTS, partitions=3):
     """With several partitions the labels have a topic of their own. Returns what happened, in figures."""
     if partitions == 1:  # When a redrive comes changes the model, which then has no undisturbed run to equal.
@@ -54,7 +66,10 @@ def run(brokers, folder, kinds, seed, clients=CLIENTS, partitions=3):
     # With several partitions, a horizon would also make the outcome depend on how long a frozen process takes.
     model = {"table_mb": 4, "waiting_mb": 256, "horizon": "36500d"}
     settings = {"session_timeout": 3, "snapshot_every": 1, "history": 0, "model": model, "client": "confluent"}
-    with closing(Deployment(brokers.address, folder, partitions, labels=partitions > 1, **settings)) as deployment:
+    with (
+        closing(Deployment(brokers.address, folder, partitions, labels=partitions > 1, **settings)) as deployment,
+        showing_stacks(deployment),
+    ):
         deployment.create({deployment.config.topic("predictions"): {"num_partitions": partitions}})
         storm, began = Storm(brokers, deployment, clients, seed), time.monotonic()
         for number, kind in enumerate(kinds):
@@ -149,5 +164,5 @@ if __name__ == "__main__":
             )
         except BaseException:
             for log in sorted(Path(scratch).glob("*/log"), key=lambda path: path.stat().st_mtime)[-8:]:
-                print(f"--- {log.parent.name}\n{log.read_text()[-3000:]}")
+                print(f"--- {log.parent.name}\n{log.read_text()[-8000:]}")
             raise

@@ -1,7 +1,9 @@
 """Starting `streamadj` in a moment, by forking a process that has already imported it and loaded its kernel."""
 
+import faulthandler
 import multiprocessing
 import os
+import signal
 import sys
 
 from streamadj.cli import main
@@ -17,6 +19,7 @@ def _run(arguments, folder, log, environment):
     with open(log, "a") as file:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(file.fileno(), stream.fileno())
+    faulthandler.register(signal.SIGUSR1)
     main(arguments)
 
 

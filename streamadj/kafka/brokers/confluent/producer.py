@@ -9,6 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 from streamadj.kafka.brokers.confluent.calls import exception, translated
 from streamadj.kafka.brokers.errors import BrokerError
 from streamadj.kafka.brokers.interface import Headers, Partition, Record
+from streamadj.kafka.brokers.threads import within
 from streamadj.kafka.config import Connection
 
 _ANY_PARTITION = -1
@@ -43,7 +44,10 @@ class ConfluentProducer:
             with suppress(KafkaException):  # One that was fenced says so again.
                 self._producer.purge(blocking=False)
                 self._producer.poll(0)
-            self._producer = None  # Its own close() would wait for the brokers.
+            # Its own close() would wait for the brokers, and dropping it waits for its threads.
+            last, self._producer = [self._producer], None
+            with suppress(BrokerError):
+                within(self._timeout, last.clear)
 
     def begin(self) -> None:
         with translated():

@@ -54,7 +54,7 @@ class PythonClient:
         return PythonAdmin(self._connect(KafkaAdminClient), self._timeout)
 
     def consumer(self) -> Consumer:
-        return PythonConsumer(self._connect(KafkaConsumer, **CONSUMER), self._timeout)
+        return PythonConsumer(self._connect(KafkaConsumer, **CONSUMER), self._timeout, self._connection.patience)
 
     def producer(self, transactional_id: str | None, *, compressed: bool) -> Producer:
         producer = self._connect(
@@ -78,7 +78,7 @@ class PythonClient:
             max_poll_interval_ms=max(self._milliseconds, 300_000),
             heartbeat_interval_ms=int(self._connection.heartbeat * 1000),
         )
-        return PythonMembership(consumer, topic, before_rejoining, self._timeout)
+        return PythonMembership(consumer, topic, before_rejoining, self._timeout, self._connection.patience)
 
     def _connect(self, kind: Any, **settings: Any) -> Any:
         # A constructor that fails leaves its network thread running, and tells the cause only to the log.

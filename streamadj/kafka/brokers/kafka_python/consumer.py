@@ -1,4 +1,8 @@
-"""`interface.Consumer` and `interface.Membership` on kafka-python."""
+"""`interface.Consumer` and `interface.Membership` on kafka-python.
+
+Whatever its timeout, a poll waits for the network thread without a deadline, so it gets one here. A process that hung
+in it would go on sending heartbeats, and keep all others from taking over.
+"""
 
 from collections.abc import Callable, Collection, Mapping
 from operator import attrgetter
@@ -14,9 +18,9 @@ _COLUMNS = [attrgetter(name) for name in ("offset", "timestamp", "key", "value",
 
 
 class PythonConsumer:
-    def __init__(self, consumer: KafkaConsumer, timeout: float) -> None:
+    def __init__(self, consumer: KafkaConsumer, timeout: float, patience: float) -> None:
         tolerate_any_name()
-        self._consumer, self._timeout = consumer, timeout
+        self._consumer, self._timeout, self._patience = consumer, timeout, patience
         self._assigned: dict[Partition, TopicPartition] = {}
 
     def close(self) -> None:
@@ -37,8 +41,7 @@ class PythonConsumer:
             (self._consumer.pause if partition in partitions else self._consumer.resume)(own)
 
     def poll(self, seconds: float, most: int = 50_000) -> list[Fetched]:
-        with translated():
-            polled = self._consumer.poll(seconds * 1000, most)
+        polled = call(seconds + self._patience, lambda: self._consumer.poll(seconds * 1000, most))
         return [
             Fetched(Partition(*partition), *(list(map(column, records)) for column in _COLUMNS))
             for partition, records in polled.items()
@@ -55,8 +58,16 @@ class PythonConsumer:
 
 
 class PythonMembership(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, consumer: KafkaConsumer, topic: str, before_rejoining: Callable[[], object], timeout: float):
-        self._consumer, self._before_rejoining, self._timeout = consumer, before_rejoining, timeout
+    def __init__(
+        self,
+        consumer: KafkaConsumer,
+        topic: str,
+        before_rejoining: Callable[[], object],
+        timeout: float,
+        patience: float,
+    ) -> None:
+        self._consumer, self._before_rejoining = consumer, before_rejoining
+        self._timeout, self._patience = timeout, patience
         self._rebalances = 0
         self._joining, self._lost = True, False
         consumer.subscribe([topic], listener=self)
@@ -71,9 +82,8 @@ class PythonMembership(ConsumerRebalanceListener):  # type: ignore[misc]
         release(self._timeout, self._consumer.close)
 
     def poll(self, seconds: float) -> int | None:
-        with translated():
-            # kafka-python throws away a join that ends between two polls, so a short poll would make it join twice.
-            self._consumer.poll(200 if self._joining else seconds * 1000)
+        # kafka-python throws away a join that ends between two polls, so a short poll would make it join twice.
+        call(seconds + self._patience, lambda: self._consumer.poll(200 if self._joining else seconds * 1000))
         if self._lost:
             raise dropped()
         return None if self._joining else self._rebalances

@@ -1,0 +1,19 @@
+"""A client library that never returns does not hold the daemon."""
+
+import threading
+from unittest.mock import Mock
+
+import pytest
+
+from streamadj.kafka.brokers.errors import BrokerError
+from streamadj.kafka.brokers.kafka_python.consumer import PythonConsumer, PythonMembership
+
+
+def test_a_poll_that_hangs_is_an_error_from_which_the_daemon_recovers():
+    over = threading.Event()
+    stuck = Mock(poll=lambda *_: over.wait(30))
+    for consumer in (PythonConsumer(stuck, 30, 0.05), PythonMembership(stuck, "topic", lambda: None, 30, 0.05)):
+        with pytest.raises(BrokerError, match="did not answer") as raised:
+            consumer.poll(0)
+        assert raised.value.retriable
+    over.set()
