@@ -40,3 +40,6 @@ def translated() -> Iterator[None]:
         yield
     except KafkaException as error:
         raise exception(error.args[0]) from None
+    except SystemError as error:
+        # A fatal error, such as being fenced, is raised from a callback. If another callback follows, this comes out.
+        raise BrokerError(f"librdkafka failed: {error.__cause__ or error}") from None

@@ -156,5 +156,5 @@ class ConfluentMembership:
 
 
 def _close(consumer: Consumer, timeout: float) -> None:
-    with suppress(BrokerError, KafkaException):
+    with suppress(BrokerError, KafkaException, SystemError):
         within(timeout, consumer.close)

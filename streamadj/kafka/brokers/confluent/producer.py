@@ -41,7 +41,7 @@ class ConfluentProducer:
 
     def close(self) -> None:
         if self._producer is not None:
-            with suppress(KafkaException):  # One that was fenced says so again.
+            with suppress(KafkaException, SystemError):  # One that was fenced says so again.
                 self._producer.purge(blocking=False)
                 self._producer.poll(0)
             # Its own close() would wait for the brokers, and dropping it waits for its threads.

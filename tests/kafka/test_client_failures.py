@@ -1,10 +1,11 @@
-"""A client library that never returns does not hold the daemon."""
+"""A client library that never returns, or fails inside, does not end the daemon."""
 
 import threading
 from unittest.mock import Mock
 
 import pytest
 
+from streamadj.kafka.brokers.confluent.producer import ConfluentProducer
 from streamadj.kafka.brokers.errors import BrokerError
 from streamadj.kafka.brokers.kafka_python.consumer import PythonConsumer, PythonMembership
 
@@ -17,3 +18,12 @@ def test_a_poll_that_hangs_is_an_error_from_which_the_daemon_recovers():
             consumer.poll(0)
         assert raised.value.retriable
     over.set()
+
+
+def test_a_fatal_error_that_confluent_kafka_garbles_is_one_too():
+    fenced = Mock(**{"flush.side_effect": SystemError, "poll.side_effect": SystemError})
+    producer = ConfluentProducer(fenced, Mock(session_timeout=30), transactional=True)
+    with pytest.raises(BrokerError, match="librdkafka failed") as raised:
+        producer.commit()
+    assert raised.value.retriable
+    producer.close()
