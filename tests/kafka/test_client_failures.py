@@ -27,3 +27,11 @@ def test_a_fatal_error_that_confluent_kafka_garbles_is_one_too():
         producer.commit()
     assert raised.value.retriable
     producer.close()
+
+
+def test_so_are_offsets_that_librdkafka_never_sends():
+    over = threading.Event()
+    stuck = Mock(flush=lambda _: 0, send_offsets_to_transaction=lambda *_: over.wait(30))
+    with pytest.raises(BrokerError, match="did not answer"):
+        ConfluentProducer(stuck, Mock(session_timeout=0.02), transactional=True).commit({("topic", 0): 1})
+    over.set()

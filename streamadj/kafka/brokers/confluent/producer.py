@@ -86,10 +86,14 @@ class ConfluentProducer:
         return receipts.ends
 
     def commit(self, offsets: Mapping[Partition, int] | None = None, generation: object = None) -> dict[str, int]:
-        ends = self.flush()
-        with translated():
+        ends, producer = self.flush(), self._producer
+
+        def finish() -> None:
             if offsets:
                 own = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
-                self._producer.send_offsets_to_transaction(own, generation, self._timeout)
-            self._producer.commit_transaction(self._timeout)
+                producer.send_offsets_to_transaction(own, generation, self._timeout)
+            producer.commit_transaction(self._timeout)
+
+        with translated():
+            within(3 * self._timeout, finish)  # When a coordinator moves, sending the offsets can outlast its timeout.
         return ends
