@@ -37,7 +37,7 @@ class ConfluentProducer:
         self._receipts = _Receipts()
         if transactional:
             with translated():
-                producer.init_transactions(connection.patience)
+                within(2 * connection.patience, lambda: producer.init_transactions(connection.patience))
 
     def close(self) -> None:
         if self._producer is not None:
@@ -79,7 +79,7 @@ class ConfluentProducer:
         if receipts.error:
             if self._transactional:  # This names the first failure, of which the receipt may show only the effect.
                 with translated():
-                    self._producer.commit_transaction(self._timeout)
+                    within(2 * self._timeout, lambda: self._producer.commit_transaction(self._timeout))
             raise exception(receipts.error)
         if unsent:
             raise BrokerError(f"the brokers did not take {unsent:,} records within {self._timeout:g} s")
