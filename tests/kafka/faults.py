@@ -36,7 +36,9 @@ BAD = [None, b"\xff", b"[1]"]
 
 def stream(faults, seed, misnamed):
     """Messages with late labels and bad records. Some may have their text in `body`, so that a redrive has work."""
-    messages = speeches(MESSAGES_PER_FAULT * faults, seed)
+    # At their own pace the speeches of a long run would reach into the future, which the daemon refuses.
+    numbered = enumerate(speeches(MESSAGES_PER_FAULT * faults, seed))
+    messages = [speech | {"time": 1_300_000_000 + 60 * number} for number, speech in numbered]
     records = list(with_late_labels(messages, delay=300))
     for index in range(len(records) - 1, 0, -1000):
         records.insert(index, BAD[index % len(BAD)])
@@ -117,7 +119,7 @@ def check(deployment, records, partitions):
     labels = sum(isinstance(record, dict) and "party" in record for record in records)
     predictions, model = by_id(read(deployment, "predictions")), deployment.model()
     counts = model.status().counts
-    assert predictions.keys() == ids
+    assert predictions.keys() == ids, f"missing or stray: {sorted(predictions.keys() ^ ids)[:10]}"
     assert (counts.messages, counts.learned, counts.duplicates, counts.repeated_labels) == (len(ids), labels, 0, 0)
 
     letters, events = read(deployment, "dead-letters"), read(deployment, "events")
