@@ -67,15 +67,22 @@ def bare_loop(bench, n):
 
 
 def drain(bench, broker, processes, n):
-    """Records a second from a backlog, and the CPU microseconds a record of each process and then of the broker."""
-    release, pids = bench.hold(n), [process.pid for process in (*processes, broker.process)]
+    """Records a second from a backlog, and the CPU microseconds a record of each process and then of the broker.
+
+    As for the bare loop, the clock starts after the first transaction.
+    """
+
+    def written():
+        return sum(sample(process, "predictions_total") for process in processes)
+
+    bench.hold(n)()
+    pids, left = [process.pid for process in (*processes, broker.process)], n - until(written, pause=0.02)
     before, began = list(map(cpu_seconds, pids)), time.monotonic()
-    release()
-    while (written := sum(sample(process, "predictions_total") for process in processes)) < n:
-        time.sleep(0.5 if written < 0.85 * n else 0.05)  # A scrape costs the daemon a few milliseconds.
-    speed = n / (time.monotonic() - began)
+    while (so_far := written()) < n:
+        time.sleep(0.5 if so_far < 0.85 * n else 0.05)  # A scrape costs the daemon a few milliseconds.
+    speed = left / (time.monotonic() - began)
     until(lambda: all(sample(process, "records_total") == n for process in processes))
-    return speed, [(cpu_seconds(pid) - cpu) / n * 1e6 for pid, cpu in zip(pids, before, strict=True)]
+    return speed, [(cpu_seconds(pid) - cpu) / left * 1e6 for pid, cpu in zip(pids, before, strict=True)]
 
 
 def rate(broker, client, options):

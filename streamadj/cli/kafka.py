@@ -76,10 +76,20 @@ def consume(load: Command, columns: Columns, settings: dict[str, Any]) -> None:
     typed = click.get_current_context().params
     settings.pop("confounders", None)
     config = load(columns={k: v for k, v in asdict(columns).items() if typed[k] not in (None, ())}, model=settings)
-    gc.set_threshold(200_000)  # More objects than a batch has. They form no cycles, so searching them is wasted.
+    _tune_process()
     from streamadj.kafka.daemon import Daemon
 
     Daemon(config).run()
+
+
+def _tune_process() -> None:
+    import pyarrow as pa
+
+    from streamadj.records.without_pandas import spare_pandas
+
+    gc.set_threshold(200_000)  # More objects than a batch has. They form no cycles, so searching them is wasted.
+    pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own allocator would keep a second stock of freed memory.
+    spare_pandas()
 
 
 @click.command()

@@ -12,8 +12,8 @@ from streamadj.features.bag import Bag, Reader, Rules
 from streamadj.features.lanes import LANES, load, store
 from streamadj.features.texts import Texts, text_at
 
-BYTES_AT_ONCE = 1 << 17
-"""Of text. Its bags take a few times as much, and should still be in the processor's cache when they are used."""
+BYTES_AT_ONCE = 1 << 22
+"""Of text, whose bags take a few times as much. Smaller pieces would often wait for other threads to free the GIL."""
 
 
 class Bags(NamedTuple):

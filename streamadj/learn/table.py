@@ -201,6 +201,7 @@ def _merge_rows(half: Half, weights: Floats) -> None:
     width = half.row_blocks * BLOCK
     for kept in range(half.offset, len(weights), 2 * width):
         other = kept + width
+        prefetch(weights, other + 64 * width)
         if weights[other + SQUARES] or weights[other + TOTAL] or weights[other + SELECTION_SQUARES]:  # It is in use.
             squares = weights[kept + SQUARES] + weights[other + SQUARES]
             share = weights[other + SQUARES] / squares if squares > 0 else single(0.5)

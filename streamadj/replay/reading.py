@@ -1,6 +1,5 @@
 """A source's batches for a command: read on another thread, and cut so that a signal never waits long."""
 
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
@@ -14,6 +13,7 @@ from streamadj.io import Source
 from streamadj.io.ahead import ahead
 from streamadj.limits import MAX_SLICE, MAX_VALUES
 from streamadj.records.batch import CONFOUNDER
+from streamadj.records.without_pandas import spare_pandas
 from streamadj.replay.terminal import Interruption
 
 _FEWEST_ROWS, _MOST_ROWS = 32, 8192
@@ -38,8 +38,7 @@ def reading(source: Source, interruption: Interruption) -> Iterator[Slices]:
     It takes a function to prepare each slice with, or None. Entering reads as far as the first batch, which is where
     files are checked and sorted. A silent pipe gives empty slices, so that an interruption is noticed.
     """
-    with _NoPandas():
-        pa.array([0])
+    spare_pandas()
     with ExitStack() as stack:
         placed = stack.enter_context(closing(source.placed()))
         first, pace = next(placed, None), _Pace()
@@ -92,20 +91,3 @@ class _Pace:
                 self._seen[name].update(batch[name].unique()[:MAX_VALUES].to_pylist())
         values = sum(len(seen) for name, seen in self._seen.items() if name != "label")
         return max(1, len(self._seen["label"])) * max(1, values)
-
-
-class _NoPandas:
-    """Makes pandas look absent for a moment.
-
-    Arrow looks for it once, at its first array, and importing it takes longer than reading a large file.
-    """
-
-    def __enter__(self) -> None:
-        sys.meta_path.insert(0, self)
-
-    def __exit__(self, *_: object) -> None:
-        sys.meta_path.remove(self)
-
-    def find_spec(self, fullname: str, path: object, target: object = None) -> None:
-        if fullname == "pandas":
-            raise ModuleNotFoundError(fullname)

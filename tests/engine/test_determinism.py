@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from streamadj.features import bags
 from streamadj.records.batch import TIME
 from tests.engine.streams import (
     new_engine,
@@ -95,6 +96,13 @@ def looked_at(engine):
 def test_batch_sizes_change_nothing(chosen, seed, cuts):
     table = untidy(seed)
     assert run(new_engine(**chosen), table, cuts) == run(new_engine(**chosen), table)
+
+
+def test_finding_the_features_in_pieces_changes_nothing(monkeypatch):
+    table = untidy(0)
+    whole = run(new_engine(), table)
+    monkeypatch.setattr(bags, "BYTES_AT_ONCE", 500)
+    assert run(new_engine(), table) == whole
 
 
 @settings(max_examples=12)

@@ -51,6 +51,7 @@ class Inputs:
         self._paused: set[Partition] = set()
         self._asked: Future[dict[Partition, int]] | None = None
         self._last_take = 0.0
+        self._has_backlog = False
         self._behind: list[int] = []
         self._consumer = cluster.consumer()
         self._consumer.assign(starts)
@@ -81,16 +82,21 @@ class Inputs:
         """
         queues = list(self._queues.values())  # Messages are before labels, so they come first in a tie.
         deadline = self._last_take + LINGER
-        while not fill_a_batch(queues, self._horizon(), self._most):
+        while not self._has_a_batch():
             left = deadline - time.monotonic()
             self._fetch(max(0, left), stream)
             if left <= 0:
                 break
-        self._last_take = time.monotonic()
+        self._last_take, self._has_backlog = time.monotonic(), self._has_a_batch()
         taken = merge(queues, self._horizon(), self._most)
         # A partition that was not waited for is behind the clock. Its labels must not find their messages expired.
         self._behind = [taken.earliest] if taken and NEVER < taken.earliest < stream else []
         return taken
+
+    def read_ahead(self, stream: int) -> None:
+        """After a full batch, read what the client has fetched toward the next. It raises as `take` does."""
+        if self._has_backlog and not self._has_a_batch():
+            self._fetch(0, stream)
 
     def watermark(self) -> int | None:
         """The time of the slowest partition that has more to give or is in the last batch, in microseconds."""
@@ -116,6 +122,9 @@ class Inputs:
             return not held and queue.waited < self._config.partition_wait
 
         return {each: queue for each, queue in self._unread().items() if queue.runs or can_give(each, queue)}
+
+    def _has_a_batch(self) -> bool:
+        return fill_a_batch(list(self._queues.values()), self._horizon(), self._most)
 
     def _horizon(self) -> int:
         """The time up to which no earlier record is expected."""

@@ -69,6 +69,11 @@ class Intake:
             return step
         return None
 
+    def read_ahead(self, clock: int | None) -> None:
+        if not self.registry_down:
+            with self._waiting_for_registry():
+                self.inputs.read_ahead(NEVER if clock is None else clock)
+
     def take_again(self, redrive: Redrive, clock: int | None) -> tuple[Step | None, Redrive]:
         """Some dead letters, and the redrive's progress but for what the engine will make of them."""
         if time.monotonic() < self._retry_at:

@@ -165,10 +165,11 @@ class Learner:
 
     def _append(self, entry: Entry, transaction: Transaction) -> Output:
         entry = replace(entry, learn=not self._head.paused, hold=self._head.hold, watermark=self.inputs.watermark())
-        encoded = self._worker.submit(lambda: list(encode(entry)))  # Compressing and the kernel both release the GIL.
-        output = self._replica.apply(entry)
+        clock, applying = self._replica.time, self._worker.submit(self._replica.apply, entry)
+        transaction.add("state", encode(entry))  # The kernel releases the GIL, so this and reading overlap with it.
+        self._intake.read_ahead(clock)
+        output = applying.result()
         assert output is not None
-        transaction.add("state", encoded.result())
         asks.write(entry, output, transaction)
         self.events += [event | {"position": entry.position} for event in output.events]
         return output
