@@ -173,4 +173,4 @@ def _escaped(strings: pa.Array) -> pa.Array:
 def _times(times: pa.Array) -> pa.Array:
     """In ISO 8601, with microseconds only where there are any. A cast is several times quicker than strftime."""
     spaced = pc.replace_substring(times.cast(pa.timestamp("us")).cast(_TEXT), ".000000", "")
-    return pc.coalesce(_joined(['"', pc.replace_substring(spaced, " ", "T"), 'Z"']), "null")
+    return pc.coalesce(_joined(['"', pc.binary_replace_slice(spaced, 10, 11, "T"), 'Z"']), "null")

@@ -90,7 +90,9 @@ def iso_times(times: pa.Array) -> pa.Array:
 
 
 def _are_objects(values: Values) -> bool:
-    return bool(pa.types.is_struct(values.type) if isinstance(values, pa.Array) else set(map(type, values)) == {dict})
+    if isinstance(values, pa.Array):
+        return bool(pa.types.is_struct(values.type))
+    return bool(values) and all(type(value) is dict for value in values)
 
 
 def _from_python(values: Sequence[Any], part: str, name: str, bad: dict[int, str]) -> pa.Array:

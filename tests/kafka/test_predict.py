@@ -16,7 +16,7 @@ from streamadj.kafka.brokers.threads import in_background
 from streamadj.kafka.config import Config
 from streamadj.kafka.daemon import Daemon
 from streamadj.kafka.predict import server as serving
-from streamadj.kafka.predict.answers import MAX_BYTES, MAX_RECORDS, Question, answer, answer_plain
+from streamadj.kafka.predict.answers import MAX_BYTES, MAX_RECORDS, Question, answer
 from streamadj.kafka.state.replica import Replica
 from streamadj.monitoring.requests import Requests
 from streamadj.records.columns import Columns
@@ -79,15 +79,16 @@ def test_one_plain_message_gets_the_answer_that_a_batch_would(strategy):
         *speeches(300)[:5],
         *({"id": name, "time": time, "text": "É"} for name in (None, 0, 'a"') for time in times),
     ]
+    others = [b"{", b"3", {"id": "a"}, {"text": "\ud83d"}, {"Text": "a"}, {"text": "a", "time": "01/02/2024"}]
     for learned in (0, 1, 300):
         engine.process([each | {"label": each["party"]} for each in speeches(300)[:learned]])
-        for body in map(payload, plain):
-            assert [(200, answer_plain(body, engine, columns, 7))] == answer([Question.of(body)], engine, columns, 7)
-    others = [b"{", b"3", {"id": "a"}, {"text": "\ud83d"}, {"Text": "a"}, {"text": "a", "time": "01/02/2024"}]
-    assert not any(answer_plain(payload(each), engine, columns, 7) for each in others)
+        bodies = list(map(payload, [*others[:3], *plain, *others[3:]]))
+        alone, listed = ([Question([body], is_list) for body in bodies] for is_list in (False, True))
+        expected = [body[1:-1] for _, body in answer(listed, engine, columns, 7)]
+        assert [body for _, body in answer(alone, engine, columns, 7)] == expected
 
 
-def test_a_plain_message_is_answered_at_once_and_changes_nothing(serve, replica, monkeypatch):
+def test_a_plain_message_is_answered_without_a_batch_and_changes_nothing(serve, replica, monkeypatch):
     monkeypatch.setitem(CONFIG, "columns", {"label": "party"})
     port, before, record = serve(), replica.engine.to_bytes(), {"text": "cut taxes"}
     (expected,) = post(port, [record])[1]

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from streamadj.engine import Engine
 from streamadj.engine.predictions import Predictions
-from streamadj.engine.readout.view import iso_time
+from streamadj.engine.readout.view import moment
 from streamadj.records.columns import Columns
 from streamadj.records.parse import decode, parse_json
 from streamadj.records.plain import plain_record
@@ -21,6 +21,9 @@ MAX_BYTES = 1 << 20
 MAX_RECORDS = 1000
 _FEW = 64
 """Up to so many, predictions are quicker to encode one by one than as columns."""
+
+Answer = tuple[int, bytes]
+"""A status and a body."""
 
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -55,24 +58,8 @@ def error(reason: str) -> bytes:
     return b'{"error":%b}' % msgspec.json.encode(reason[:1000].encode(errors="replace").decode())
 
 
-def answer_plain(body: bytes, engine: Engine, columns: Columns, position: int) -> bytes | None:
-    """What `answer` gives for one message that needs no cleaning, or else None. It spares the cost of a batch."""
-    record = plain_record(decode([body], {})[0], columns)
-    if not record or record["text"] is None:
-        return None
-    proba, time = engine.score_text(record["text"]), record.get("time")
-    prediction = {
-        "id": record.get("id") or "0",
-        "time": None if time is None else iso_time(time),
-        "label": max(proba, key=proba.__getitem__, default=None),
-        "proba": proba,
-        "position": position,
-    }
-    return msgspec.json.encode(prediction)
-
-
-def answer(questions: Sequence[Question], engine: Engine, columns: Columns, position: int) -> list[tuple[int, bytes]]:
-    """The status and body for each. They are scored together, as a batch costs little more than one record does.
+def answer(questions: Sequence[Question], engine: Engine, columns: Columns, position: int) -> list[Answer]:
+    """The answer to each.
 
     Examples
     --------
@@ -81,6 +68,30 @@ def answer(questions: Sequence[Question], engine: Engine, columns: Columns, posi
     >>> msgspec.json.decode(body)
     [{'id': 'a', 'time': None, 'label': None, 'proba': {}, 'position': 7}, {'error': 'no text: expected in text'}]
     """
+    plain = [_answer_plain(question, engine, columns, position) for question in questions]
+    rest = [question for question, answered in zip(questions, plain, strict=True) if not answered]
+    others = iter(_answer_together(rest, engine, columns, position) if rest else ())
+    return [answered or next(others) for answered in plain]
+
+
+def _answer_plain(question: Question, engine: Engine, columns: Columns, position: int) -> Answer | None:
+    """What `_answer_together` gives for one message that needs no cleaning, or else None. It spares a batch's cost."""
+    record = None if question.is_list else plain_record(decode(question.records, {})[0], columns)
+    if not record or record["text"] is None:
+        return None
+    proba, time = engine.score_text(record["text"]), record.get("time")
+    prediction = {
+        "id": record.get("id") or "0",
+        "time": None if time is None else moment(time),
+        "label": max(proba, key=proba.__getitem__, default=None),
+        "proba": proba,
+        "position": position,
+    }
+    return 200, msgspec.json.encode(prediction)
+
+
+def _answer_together(questions: Sequence[Question], engine: Engine, columns: Columns, position: int) -> list[Answer]:
+    """As one batch, which costs little more than one record does."""
     records = [record for question in questions for record in question.records]
     batch, rows, bad = parse_json(records, columns)
     predictions = engine.score(_with_ids(batch, questions, rows))

@@ -7,12 +7,9 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from streamadj.kafka.predict.answers import MAX_BYTES, MAX_RECORDS, Question, answer, answer_plain, error
+from streamadj.kafka.predict.answers import MAX_BYTES, MAX_RECORDS, Answer, Question, answer, error
 from streamadj.kafka.state.replica import Replica
 from streamadj.records.columns import Columns
-
-Answer = tuple[int, bytes]
-"""A status and a body."""
 
 NOT_READY = 503, error("not ready: the process is starting or recovering")
 _RETRY_AFTER = 0.001
@@ -27,17 +24,6 @@ class Batcher:
         self._live = live
         self._columns = replace(columns, label=None, confounders=(), author=None, audited=None)  # None is used.
         self._waiting: deque[tuple[Question, asyncio.Future[Answer]]] = deque()
-
-    def at_once(self, question: Question) -> Answer | None:
-        """The answer for one plain message, if the engine is free and nobody waits for it."""
-        replica = self._live()
-        if question.is_list or self._waiting or not replica or not replica.lock.acquire(blocking=False):
-            return None
-        try:
-            body = replica.engine and answer_plain(question.records[0], replica.engine, self._columns, replica.position)
-        finally:
-            replica.lock.release()
-        return (200, body) if body else None
 
     def ask(self, question: Question) -> asyncio.Future[Answer]:
         loop = asyncio.get_running_loop()

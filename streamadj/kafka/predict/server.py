@@ -110,8 +110,7 @@ class PredictServer:
         self._in_progress += 1
         try:
             self._admit(request)
-            question = Question.of(await _body(request))
-            status, body = self._batcher.at_once(question) or await self._batcher.ask(question)
+            status, body = await self._batcher.ask(Question.of(await _body(request)))
         except Refusal as refusal:
             status, body = refusal.status, refusal.body
         finally:

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
+import pyarrow as pa
+
 from streamadj.engine import Engine
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.cluster import Cluster
@@ -23,6 +25,7 @@ class Upload:
     """A snapshot on its way. It is encoded on a thread and sent a little at a time, so that scoring goes on."""
 
     def __init__(self, engine: Engine, position: int, records: int, start: int) -> None:
+        pa.default_memory_pool().release_unused()  # The copy is the peak of the process's memory.
         self._worker = worker()
         self._next = self._worker.submit(self._begin, engine.freeze(), position, time.time(), records, start)
 
