@@ -33,6 +33,8 @@ BLOCK = 2 * LANES
 BLOCK_BYTES = 4 * BLOCK
 FETCHED_COLUMNS = 64
 """Of a wider row, only the start is asked for ahead: the rest would push it out of the cache."""
+ROWS_AHEAD = 64
+"""How far ahead a pass over the whole table asks for rows."""
 MAX_COLUMNS = MAX_CANDIDATES * MAX_CLASSES + 2 * MAX_CONFOUNDERS * MAX_VALUES + 2 * LANES
 
 PerColumn = Annotated[Floats, "f4", MAX_COLUMNS]
@@ -201,7 +203,7 @@ def _merge_rows(half: Half, weights: Floats) -> None:
     width = half.row_blocks * BLOCK
     for kept in range(half.offset, len(weights), 2 * width):
         other = kept + width
-        prefetch(weights, other + 64 * width)
+        prefetch(weights, other + ROWS_AHEAD * width)
         if weights[other + SQUARES] or weights[other + TOTAL] or weights[other + SELECTION_SQUARES]:  # It is in use.
             squares = weights[kept + SQUARES] + weights[other + SQUARES]
             share = weights[other + SQUARES] / squares if squares > 0 else single(0.5)
