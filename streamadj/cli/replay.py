@@ -76,11 +76,11 @@ def replay(
 
 
 def _tell(result: "Run", outputs: "Outputs", as_json: bool) -> None:
-    from streamadj.io.encoders import for_terminals
+    from streamadj.io.encoders import json_document
     from streamadj.replay.summary import summarise
 
     if as_json:
-        show(for_terminals(msgspec.json.format(msgspec.json.encode(result.as_json())) + b"\n"), err=outputs.use_stdout)
+        show(json_document(result.as_json()), err=outputs.use_stdout)
     else:
         files = {"The report, with charts, is": outputs.report, "The model is saved in": outputs.save}
         written = [f"{words} {path}" for words, path in files.items() if path]

@@ -35,7 +35,7 @@ def screen(
     lists the words whose tie to the label reversed. The input flags and the settings are those of replay, and
     --confounder means the same as --column.
     """
-    from streamadj.io.encoders import for_terminals
+    from streamadj.io.encoders import json_document
     from streamadj.io.outputs import check_outputs
 
     check_outputs({"--report": report}, [*source.files, *keyword_files()], source.paths, replaced=["--report"])
@@ -51,7 +51,7 @@ def screen(
 
         write_screen_report(report, found)
     if as_json:
-        show(for_terminals(msgspec.json.format(msgspec.json.encode(account.as_json(found))) + b"\n"))
+        show(json_document(account.as_json(found)))
     else:
         echo(account.summarise(found) + ([f"The report, with charts, is {report}"] if report else []))
 

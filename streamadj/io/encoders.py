@@ -17,7 +17,7 @@ from streamadj.io.blocks import BLOCK_BYTES
 from streamadj.io.files import format_of, suffix_of
 from streamadj.io.order import gathered
 from streamadj.records.arrays import unpacked
-from streamadj.records.cells import iso_times
+from streamadj.records.cells import JSON, iso_times
 
 Rows: TypeAlias = pa.Table | pa.RecordBatch | Sequence[Mapping[str, Any]]
 
@@ -25,14 +25,13 @@ _FORMULA = r"^(\s*[-+=@＝＋－＠]|[\t\r\n])"
 _NUMBER = r"^[-+]?\d+(\.\d+)?$"
 _CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]")
 """In UTF-8: delete, the C1 controls, and those that reverse the direction of text."""
-_encoder = msgspec.json.Encoder(enc_hook=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
 
 
 def json_lines(rows: Rows) -> bytes:
     if isinstance(rows, pa.Table | pa.RecordBatch):
         raw = [field.name for field in rows.schema if field.type == pa.json_()]
         rows = [row | {name: msgspec.Raw(row[name] or "null") for name in raw} for row in rows.to_pylist()]
-    return _encoder.encode_lines(rows)
+    return JSON.encode_lines(rows)
 
 
 def for_terminals(json: Any) -> Any:
@@ -46,6 +45,11 @@ def for_terminals(json: Any) -> Any:
     if np.frombuffer(json, np.uint8).max(initial=0) < 0x7F:
         return json
     return _CONTROLS.sub(lambda control: b"\\u%04x" % ord(control[0].decode()), json)
+
+
+def json_document(value: Any) -> bytes:
+    """Indented, and safe to print."""
+    return bytes(for_terminals(msgspec.json.format(msgspec.json.encode(value)) + b"\n"))
 
 
 def flat(rows: Rows) -> pa.RecordBatch:
@@ -148,7 +152,7 @@ def _plain(values: list[Any]) -> pa.Array:
     with suppress(pa.ArrowException, OverflowError):
         if not pa.types.is_nested((column := pa.array(values)).type):
             return column
-    texts = [value if value is None or isinstance(value, str) else _encoder.encode(value) for value in values]
+    texts = [value if value is None or isinstance(value, str) else JSON.encode(value) for value in values]
     return pa.array(texts, pa.string())
 
 

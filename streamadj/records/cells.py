@@ -24,7 +24,8 @@ TOO_DEEP = f"nested too deeply: the limit is {MAX_NESTING} levels"
 
 _EXACT = 2.0**53
 _UUID_BYTES = 16
-_encode = msgspec.json.Encoder(enc_hook=lambda value: value.tolist() if hasattr(value, "tolist") else str(value)).encode
+JSON = msgspec.json.Encoder(enc_hook=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
+"""Also takes NumPy's values, and writes whatever else JSON lacks as text."""
 
 
 def as_cells(
@@ -66,7 +67,7 @@ def as_json(values: Sequence[Any], bad: dict[int, str]) -> pa.Array:
         if isinstance(value, dict | list | tuple) and too_deep(value):
             bad.setdefault(row, TOO_DEEP)
         try:
-            texts.append(None if value is None or row in bad else _encode(value))
+            texts.append(None if value is None or row in bad else JSON.encode(value))
         except (TypeError, ValueError):
             bad[row] = "wrong type: a kept value cannot be written as JSON"
             texts.append(None)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 from typing import Literal
 
@@ -95,7 +95,7 @@ def is_text(part: str) -> bool:
     return part.partition(":")[0] == "text"
 
 
-def several(value: str | tuple[str, ...]) -> tuple[str, ...]:
+def several(value: str | Sequence[str]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(dict.fromkeys(value))
 
 

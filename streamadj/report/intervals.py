@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from streamadj.engine.readout.intervals import wilson
 from streamadj.report.ledger import ANONYMOUS, Array
 
 RUNS = 20
@@ -76,6 +77,5 @@ def accuracies(hits: Array, authors: Array) -> Accuracies | None:
 def _share(hits: Array, cluster: Array, t: float) -> Estimate:
     """Wilson's interval, for as many independent messages as these are worth."""
     p, variance = float(hits.mean()), _variance_of_mean(hits, cluster)
-    pull = t**2 / (p * (1 - p) / variance if variance else len(hits))
-    middle, reach = p + pull / 2, math.sqrt(pull * p * (1 - p) + pull**2 / 4)
-    return Estimate(p, (middle - reach) / (1 + pull), (middle + reach) / (1 + pull))
+    size = p * (1 - p) / variance if variance else len(hits)
+    return Estimate(p, *wilson(p, size, np.array([-t, t])).tolist())

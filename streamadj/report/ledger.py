@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streamadj.engine.categories import TOO_MANY, Categories
+from streamadj.engine.encoding import column
 from streamadj.engine.predictions import Predictions
+from streamadj.engine.readout.view import iso_time
 from streamadj.features.keywords import Keywords
 from streamadj.features.texts import Texts
 from streamadj.limits import MAX_CLASSES, MAX_VALUES
@@ -55,9 +56,8 @@ class Labelled:
 
     def place(self, row: int) -> dict[str, Any]:
         """Where a message is, in the fields that an event has for that."""
-        micros, timed = int(self.time[row]), self.time[0] != self.time[-1]
-        time = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=micros) if timed and micros != NO_TIME else None
-        return {"time": time and time.isoformat().replace("+00:00", "Z"), "messages": int(self.position[row]) + 1}
+        timed = self.time[0] != self.time[-1]
+        return {"time": iso_time(self.time[row]) if timed else None, "messages": int(self.position[row]) + 1}
 
     def ends(self, rows: slice) -> tuple[dict[str, Any], dict[str, Any]]:
         """The places of the first and the last of some rows."""
@@ -87,27 +87,25 @@ class Ledger:
         self._ids = [pa.nulls(0, pa.string())]
 
     def add(self, batch: pa.RecordBatch) -> None:
-        def column(name: str, kind: pa.DataType | None = None) -> pa.Array:
-            kind = kind or pa.string()
-            return batch[name].cast(kind) if name in batch.schema.names else pa.nulls(len(batch), kind)
-
         rows, text = np.zeros(len(batch), self._row), batch["text"]
         rows["is_message"] = text.is_valid()
-        rows["time"] = column("time", TIME).cast(pa.int64()).fill_null(NO_TIME)
-        rows["author"] = _hashes(column("author"))
-        rows["y"] = self.classes.codes(column("label"))
+        rows["time"] = column(batch, "time", TIME).cast(pa.int64()).fill_null(NO_TIME)
+        rows["author"] = _hashes(column(batch, "author", pa.string()))
+        rows["y"] = self.classes.codes(column(batch, "label", pa.string()))
         self.too_many_classes |= TOO_MANY in rows["y"]
         for m, (name, values) in enumerate(self.values.items()):
             if name in self._keywords:
                 found = pa.array(self._keywords[name].find(Texts.of(text)), mask=~rows["is_message"]).cast(pa.string())
+            elif name in self.too_many:
+                found = pa.nulls(len(batch), pa.string())
             else:
-                found = pa.nulls(len(batch), pa.string()) if name in self.too_many else column(CONFOUNDER + name)
+                found = column(batch, CONFOUNDER + name, pa.string())
             rows["z"][:, m] = values.codes(found)
             if TOO_MANY in rows["z"][:, m]:
                 self.too_many.add(name)
         self.records += len(rows)
         self._rows.append(rows)
-        self._ids.append(column("id").filter(pa.array(_apart(rows))))
+        self._ids.append(column(batch, "id", pa.string()).filter(pa.array(_apart(rows))))
 
     def cells(self, confounders: Iterable[str]) -> int:
         """The pairs of a class and a value of one of these confounders, with which the engine's work grows."""

@@ -51,6 +51,11 @@ def figures(trial: Trial) -> list[str]:
     return [f"{trial.tie.strength:.2f}", moves, shown]
 
 
+def key(found: Screening) -> str:
+    """What the table's columns and intervals mean."""
+    return " ".join([*(f"{name}: {meaning}." for name, meaning in COLUMNS.items()), about_intervals(found.labelled)])
+
+
 def dates(labelled: Labelled, stretch: Stretch) -> str:
     return period(*labelled.ends(stretch.rows))
 
@@ -83,8 +88,7 @@ def _table(found: Screening) -> Iterator[str]:
         rows = [[trial.name, trial.verdict, *figures(trial), *map(gain, trial.gains)] for trial in found.trials]
         yield from table([["Column", "Verdict", *list(COLUMNS)[:3], "Gain overall", "Gain after shifts"], *rows])
         yield ""
-        key = " ".join(f"{name}: {meaning}." for name, meaning in COLUMNS.items())
-        yield from paragraph(f"{key} {about_intervals(found.labelled)}", "  ")
+        yield from paragraph(key(found), "  ")
 
 
 def _leads(found: Screening) -> Iterator[str]:

@@ -12,7 +12,7 @@ from streamadj.report.canvas import AXIS, BLUE, SOFT, canvas
 from streamadj.report.ledger import Labelled
 from streamadj.report.page import MISSING, Chart, Page, Section, Table, Value, signed
 from streamadj.report.replay import changed_settings
-from streamadj.report.shift_tables import about_intervals, points, shift_table
+from streamadj.report.shift_tables import points, shift_table
 from streamadj.screen import account
 from streamadj.screen.run import Screening
 from streamadj.screen.tie import periods
@@ -57,9 +57,8 @@ def _overview(found: Screening) -> Iterator[Section]:
         for trial in found.trials
     ]
     data = account.as_json(found)["columns"]
-    key = " ".join(f"{name}: {meaning}." for name, meaning in account.COLUMNS.items())
     columns = ["Column", "Verdict", "Gain overall", "Gain after shifts", *list(account.COLUMNS)[:3]]
-    text = f"{key} {about_intervals(found.labelled)} " * bool(rows) + account.not_tried(found)
+    text = f"{account.key(found)} " * bool(rows) + account.not_tried(found)
     yield Section("The columns, best first", text, [Table(columns, rows, names=2, data=data)] if rows else [])
 
 

@@ -13,7 +13,7 @@ from streamadj.classifier.columns import listed, pandas_of
 from streamadj.engine import Engine
 from streamadj.errors import StreamadjError
 from streamadj.io.order import Order
-from streamadj.records.columns import Columns
+from streamadj.records.columns import Columns, several
 from streamadj.records.parse import fields_of, parse_dicts
 from streamadj.records.timestamps import NO_TIME
 from streamadj.settings import Settings
@@ -64,11 +64,11 @@ def estimate_shares(
     >>> estimate_shares(rows, "month", table_mb=1).select(["class", "share", "basis"]).to_pylist()
     [{'class': 'a', 'share': 0.75, 'basis': 'labels'}, {'class': 'b', 'share': 0.25, 'basis': 'labels'}]
     """
-    periods, groups = Periods.parse(every), _names(by)
+    periods, groups = Periods.parse(every), several(by)
     named = {part: options.pop(part) for part in Columns.__struct_fields__ if part in options and part != "keep"}
-    engine = _engine(model, options | ({"confounders": _names(confounders)} if confounders else {}))
+    engine = _engine(model, options | ({"confounders": several(confounders)} if confounders else {}))
     columns = with_groups(Columns(confounders=engine.settings.confounders, **named), groups)
-    needed = {"text", "time", *named, *(f"z:{name}" for name in (*groups, *_names(confounders)))}
+    needed = {"text", "time", *named, *(f"z:{name}" for name in (*groups, *several(confounders)))}
     batch, places = _in_time_order(frame, columns, needed)
     ledger = Ledger(engine, periods, groups)
     for row, reason in ledger.process(batch):
@@ -81,10 +81,6 @@ def estimate_shares(
     if pandas_of(frame):
         return table.to_pandas()
     return sys.modules["polars"].from_arrow(table) if type(frame).__module__.startswith("polars") else table
-
-
-def _names(names: str | Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
 
 
 def _engine(model: Engine | str | os.PathLike[str] | None, settings: dict[str, Any]) -> Engine:

@@ -74,7 +74,7 @@ def from_audits(totals: NDArray[Any], sums: NDArray[Any], guide: Floats) -> Esti
     size = count / design_effect / np.maximum(1 - audits / messages, 1e-9)
 
     def bound(quantile: float) -> Floats:
-        return _wilson(share, size, quantile)
+        return wilson(share, size, quantile)
 
     guided = np.isfinite(guide) & (audits <= MOST_OF_REFERENCE * totals["reference"][:, None])
     low = np.where(guided, np.clip(guide, bound(-FAR), bound(-NEAR)), bound(-TWO_SIDED))
@@ -114,7 +114,7 @@ def _pooled(text: Estimate, audit: Estimate) -> Floats:
     return np.where(np.isnan(text.share), audit.share, np.where(np.isnan(audit.share), text.share, both))
 
 
-def _wilson(share: Floats, size: Floats, quantile: float) -> Floats:
+def wilson(share: Floats | float, size: Floats | float, quantile: Floats | float) -> Floats:
     """The upper end of Wilson's interval, or the lower one for a negative quantile."""
     reach = quantile * np.sqrt(share * (1 - share) / size + quantile**2 / (4 * size**2))
     end: Floats = (share + quantile**2 / (2 * size) + reach) / (1 + quantile**2 / size)
