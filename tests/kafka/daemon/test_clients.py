@@ -59,6 +59,7 @@ def test_a_leader_that_is_silent_gives_an_error_and_no_offset(broker, deploy, mo
         monkeypatch.setattr(cluster.admin, "partitions", lambda _: {})  # Of several brokers, another would answer this.
         broker.process.send_signal(signal.SIGSTOP)
         try:
+            os.waitpid(broker.process.pid, os.WUNTRACED)  # Its threads run on for a moment, and could answer.
             with pytest.raises(BrokerError):
                 cluster.admin.offsets([partition], LATEST, settled=True)
         finally:
