@@ -18,8 +18,8 @@ def token(user, seconds=600, scope="kafka"):
 
 
 @contextmanager
-def token_server(seconds=600):
-    """Has its ``url``, and the tokens that it has ``granted``, each for that many seconds."""
+def token_server(seconds=600, grace=0):
+    """Has its ``url``, and the tokens that it has ``granted``, for that many seconds and an unstated ``grace``."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -27,7 +27,7 @@ def token_server(seconds=600):
             user, _, password = base64.b64decode(self.headers["Authorization"].split()[1]).decode().partition(":")
             if password != PASSWORD or form["grant_type"] != ["client_credentials"]:
                 return self.send_error(401)
-            server.granted.append(token(user, seconds, *form.get("scope", ["none"])))
+            server.granted.append(token(user, seconds + grace, *form.get("scope", ["none"])))
             self.send_response(200)
             self.end_headers()
             return self.wfile.write(json.dumps({"access_token": server.granted[-1], "expires_in": seconds}).encode())

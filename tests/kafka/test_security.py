@@ -4,6 +4,9 @@ import base64
 import logging
 import os
 import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -19,6 +22,8 @@ from kafka.admin import (
     ResourceType,
 )
 
+from streamadj.errors import StreamadjError
+from streamadj.kafka.brokers.cluster import connected
 from streamadj.kafka.brokers.tokens import Tokens
 from streamadj.kafka.config import Config
 from tests.kafka.broker import Broker, require_java
@@ -110,13 +115,15 @@ def test_it_logs_in_and_no_log_shows_the_password(broker, deploy, client, caplog
 
 def test_it_logs_in_with_tokens_and_renews_them(broker, deploy, caplog):
     caplog.set_level(logging.DEBUG)
-    with token_server(seconds=4) as server:
+    # librdkafka looks at its token once a second, which is too seldom for one this short unless there is a grace.
+    with token_server(seconds=4, grace=6) as server:
         oauth = {"oauth_token_url": server.url, "oauth_scope": "kafka", "oauth_extensions": "cluster=a, pool=b"}
         deployment = deploy(**sasl(broker, "root", "OAUTHBEARER"), **oauth)
-        deployment.start()
-        until(lambda: len(server.granted) >= 3, what="the first token to expire")
+        daemon = deployment.start()
+        time.sleep(10)  # Every token so far has then expired.
         deployment.send(speeches(100))
         assert deployment.settle()["model"]["learned"] == 100
+        deployment.stop(daemon)
     assert "recovering" not in caplog.text
     assert not any(secret in caplog.text for secret in (PASSWORD, *server.granted))
 
@@ -194,6 +201,39 @@ def test_each_documented_permission_is_needed_and_together_they_are_enough(broke
     until(lambda: feed() and deployment.admin.list_partition_offsets({state: -2})[state].offset)
     for command in (["status"], ["redrive"], ["pause"], ["export", tmp_path / "model"]):
         succeeds(deployment.cli(*command, "--sasl-username", "operator"))
+
+
+def librdkafka_clients():
+    """The ids of their main threads."""
+    found = set()
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(OSError):  # It has just ended.
+            if (thread / "comm").read_text() == "rdk:main\n":
+                found.add(thread.name)
+    return found
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="only Linux lists a process's threads in /proc")
+@pytest.mark.parametrize(
+    ("user", "work", "message"),
+    [
+        ("stranger", lambda cluster: None, "the login of 'stranger'"),
+        ("nobody", lambda cluster: cluster.admin.group("group"), "deny this user a permission"),
+        ("nobody", lambda cluster: cluster.producer("transactions"), "deny this user a permission"),
+    ],
+    ids=["login", "admin", "producer"],
+)
+def test_an_error_that_is_kept_keeps_no_client_of_librdkafka_running(broker, user, work, message):
+    before = librdkafka_clients()
+    with connected(Config.load(sasl(broker, "root"), client="confluent")):
+        assert librdkafka_clients() - before
+    with (
+        pytest.raises(StreamadjError) as kept,
+        connected(Config.load(sasl(broker, user), client="confluent")) as cluster,
+    ):
+        work(cluster)
+    until(lambda: librdkafka_clients() <= before, 10, "the clients to end")
+    assert message in str(kept.value)
 
 
 def test_each_way_of_failing_to_connect_gets_one_line(broker, deploy, aws):

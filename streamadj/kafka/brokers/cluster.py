@@ -30,7 +30,14 @@ class Cluster:
 
     def producer(self, transactional_id: str | None = None, *, compressed: bool = False) -> Producer:
         """With an id, this fences whoever had it, and aborts what they left open."""
-        return self.client.producer(transactional_id, compressed=compressed)
+        producer = self.client.producer(transactional_id, compressed=compressed)
+        if transactional_id:
+            try:
+                producer.init_transactions()
+            except BaseException:
+                producer.close()
+                raise
+        return producer
 
     def ask(self, question: Callable[[Admin], T]) -> T:
         """Ask again while a leader or a coordinator moves, or news of a topic spreads: a recovery costs much more."""

@@ -104,6 +104,9 @@ class Consumer(Protocol):
 class Producer(Protocol):
     """Writes records in order and once each. After any error it must not be used again."""
 
+    def init_transactions(self) -> None:
+        """Fence whoever had this transactional id, and abort what they left open."""
+
     def begin(self) -> None: ...
 
     def send(
@@ -176,8 +179,7 @@ class Client(Protocol):
 
     def consumer(self) -> Consumer: ...
 
-    def producer(self, transactional_id: str | None, *, compressed: bool) -> Producer:
-        """With an id, this fences whoever had it, and aborts what they left open."""
+    def producer(self, transactional_id: str | None, *, compressed: bool) -> Producer: ...
 
     def membership(self, group: str, member: str, topic: str, before_rejoining: Callable[[], object]) -> Membership:
         """``before_rejoining`` is called, on any thread, while the member's generation is still the latest."""

@@ -18,7 +18,7 @@ class ConfluentAdmin:
         self._admin, self._timeout = admin, timeout
 
     def close(self) -> None:
-        del self._admin  # That is the only way to close it.
+        self._admin.__exit__(None, None, None)  # It has no close().
 
     def cluster_id(self) -> str:
         return str(self._answer(self._admin.describe_cluster(request_timeout=self._timeout)).cluster_id)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import confluent_kafka
@@ -60,8 +61,10 @@ class ConfluentClient:
 
     def admin(self) -> Admin:
         errors: list[KafkaError] = []
-        admin = self._make(AdminClient, {"error_cb": errors.append})
-        wait_for_login(self._connection, admin, errors, self._timeout)
+        with ExitStack() as unless_logged_in:
+            admin = unless_logged_in.enter_context(self._make(AdminClient, {"error_cb": errors.append}))
+            wait_for_login(self._connection, admin, errors, self._timeout)
+            unless_logged_in.pop_all()
         return ConfluentAdmin(admin, self._timeout)
 
     def consumer(self) -> Consumer:

@@ -32,12 +32,10 @@ class _Receipts:
 class ConfluentProducer:
     def __init__(self, producer: Producer, connection: Connection, *, transactional: bool) -> None:
         self._producer: Any = producer
-        self._transactional = transactional
-        self._timeout = connection.session_timeout if transactional else connection.patience
+        """It runs until its last reference goes. So no local variable may hold it, as a traceback would keep that."""
+        self._transactional, self._patience = transactional, connection.patience
+        self._timeout = connection.session_timeout if transactional else self._patience
         self._receipts = _Receipts()
-        if transactional:
-            with translated():
-                within(2 * connection.patience, lambda: producer.init_transactions(connection.patience))
 
     def close(self) -> None:
         if self._producer is not None:
@@ -48,6 +46,10 @@ class ConfluentProducer:
             last, self._producer = [self._producer], None
             with suppress(BrokerError):
                 within(self._timeout, last.clear)
+
+    def init_transactions(self) -> None:
+        with translated():
+            within(2 * self._patience, lambda: self._producer.init_transactions(self._patience))
 
     def begin(self) -> None:
         with translated():
@@ -60,17 +62,16 @@ class ConfluentProducer:
         headers: Sequence[Headers | None] | None = None,
         partition: int | None = None,
     ) -> None:
-        produce, receipt = self._producer.produce, self._receipts.add
         chosen = _ANY_PARTITION if partition is None else partition
         # A receipt costs as much as sending. librdkafka refuses to commit if any record failed, so in a transaction
         # only the last, whose offset is wanted, gets one.
         unwatched = len(records) - 1 if self._transactional and not headers else 0
         with translated():
             for key, value in records[:unwatched]:
-                produce(topic, value, key, chosen)
+                self._producer.produce(topic, value, key, chosen)
             for row in range(max(0, unwatched), len(records)):
-                key, value = records[row]
-                produce(topic, value, key, chosen, receipt, headers=list(headers[row] or ()) if headers else None)
+                (key, value), own = records[row], list(headers[row] or ()) if headers else None
+                self._producer.produce(topic, value, key, chosen, self._receipts.add, headers=own)
 
     def flush(self) -> dict[str, int]:
         with translated():
@@ -86,13 +87,13 @@ class ConfluentProducer:
         return receipts.ends
 
     def commit(self, offsets: Mapping[Partition, int] | None = None, generation: object = None) -> dict[str, int]:
-        ends, producer = self.flush(), self._producer
+        ends = self.flush()
 
         def finish() -> None:
             if offsets:
                 own = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
-                producer.send_offsets_to_transaction(own, generation, self._timeout)
-            producer.commit_transaction(self._timeout)
+                self._producer.send_offsets_to_transaction(own, generation, self._timeout)
+            self._producer.commit_transaction(self._timeout)
 
         with translated():
             within(3 * self._timeout, finish)  # When a coordinator moves, sending the offsets can outlast its timeout.

@@ -12,20 +12,17 @@ from streamadj.kafka.config import Connection
 
 class PythonProducer:
     def __init__(self, producer: KafkaProducer, connection: Connection, *, transactional: bool) -> None:
-        self._producer, self._timeout = producer, connection.session_timeout
-        self._flush_timeout = self._timeout if transactional else connection.patience
+        self._producer, self._timeout, self._patience = producer, connection.session_timeout, connection.patience
+        self._flush_timeout = self._timeout if transactional else self._patience
         self._sent: dict[str, list[Any]] = {}
         """The futures since the last flush, by topic."""
-        if transactional:
-            try:
-                call(connection.patience, producer.init_transactions)
-            except BaseException:
-                self.close()
-                raise
 
     def close(self) -> None:
         self._producer._sender.force_close()  # close() gives up before this step if records are in flight.
         release(self._timeout, self._producer.close)
+
+    def init_transactions(self) -> None:
+        call(self._patience, self._producer.init_transactions)
 
     def begin(self) -> None:
         with translated():
