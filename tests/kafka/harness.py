@@ -103,7 +103,6 @@ class Deployment:
         warm_up()  # Once here, not in each process.
         self.address, self.folder = address, folder
         self.name = name = settings.get("name") or f"test-{uuid.uuid4().hex[:8]}"
-        self._named = "name" in settings
         self.settings = {
             "bootstrap": address,
             "name": name,
@@ -118,6 +117,7 @@ class Deployment:
         self.file = folder / f"{name}.toml"
         self.file.write_text(toml(self.settings))
         self.admin = KafkaAdminClient(bootstrap_servers=address)
+        self._earlier_topics = set(self.admin.list_topics()) if "name" in settings else None
         if partitions:
             self.create({topic: {"num_partitions": partitions} for topic in self.config.inputs})
         quiet = {"bootstrap.servers": address, "log_level": 0, "reconnect.backoff.max.ms": 500}
@@ -134,14 +134,17 @@ class Deployment:
         for future in self._daemons.values():
             future.exception(60)
         self._producer = None
-        if self._named:  # The same test follows with the other client.
-            self.delete_topics()
+        if self._earlier_topics is not None:  # The same test follows with the other client, and the same names.
+            self._delete([topic for topic in set(self.admin.list_topics()) - self._earlier_topics if topic[0] != "_"])
         self.admin.close()
 
     def delete_topics(self):
-        own = [topic for topic in self.admin.list_topics() if topic.startswith((f"{self.name}.", f"{self.name}-"))]
-        self.admin.delete_topics(own)
-        until(lambda: not set(own) & set(self.admin.list_topics()), what="topics to be deleted")
+        own = f"{self.name}.", f"{self.name}-"
+        self._delete([topic for topic in self.admin.list_topics() if topic.startswith(own)])
+
+    def _delete(self, topics):
+        self.admin.delete_topics(topics)
+        until(lambda: not set(topics) & set(self.admin.list_topics()), what="topics to be deleted")
 
     def reconnect(self):
         """After a broker restart an admin client fails for as long as it backs off."""
