@@ -58,7 +58,7 @@ def _digest(path: Path) -> int:
 
 
 def _options(*attributes: str) -> dict[str, Any]:
-    return {"error_model": "numpy", **(shortcuts.as_part(*attributes) if shortcuts else {})}
+    return {"error_model": "numpy", **(shortcuts.options(*attributes) if shortcuts else {})}
 
 
 # With `optsize` loops stay rolled, which is quicker where they are short and their length is not known.
@@ -98,7 +98,7 @@ def entry(function: Function) -> Function:
         quiet = np.errstate(all="ignore")(function)  # Hashes overflow on purpose.
         return cast(Function, functools.wraps(function)(lambda *arguments: quiet(*map(viewed, arguments))))
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename)):08x}"
-    options = {"nogil": True, "error_model": "numpy", **(shortcuts.OPTIONS if shortcuts else {})}
+    options = {"nogil": True, **_options()}
     try:
         dispatcher = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No folder is writable.
@@ -118,7 +118,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, compiling: Any) -> None:
         if not self.given and compiling.data["dispatcher"].py_func.__module__.startswith("streamadj."):
             self.given = True
-            logging.getLogger("streamadj").warning("Compiling the engine, which takes about a minute. %s", self.remedy)
+            logging.getLogger("streamadj").warning("Compiling the engine, which takes half a minute. %s", self.remedy)
 
     def on_end(self, compiling: Any) -> None:
         pass

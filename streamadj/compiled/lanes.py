@@ -18,7 +18,6 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -26,6 +25,8 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
+
+from streamadj.compiled.pointers import element_address
 
 LANES = 8
 Lanes = Any
@@ -233,21 +234,10 @@ for _symbol, _comparison in ((operator.add, None), (operator.lt, "<"), (operator
     _define_on_blocks(_symbol, _comparison)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, checked: int = LANES) -> Any:
-    """Of ``array[index]``, whose last place is a block or a number. No place may be negative."""
-    kind, index = signature.args[:2]
-    array = context.make_array(kind)(context, builder, arguments[0])
-    many = isinstance(index, types.BaseTuple)
-    places, kinds = (cgutils.unpack_tuple(builder, arguments[1]), index) if many else ([arguments[1]], [index])
-    offset = _WORD(0)
-    for axis, length in enumerate(cgutils.unpack_tuple(builder, array.shape)):
-        place = places[axis] if kinds[axis] == _BLOCK else context.cast(builder, places[axis], kinds[axis], types.int64)
-        offset = builder.add(builder.mul(offset, length), place)
-        if numba.config.BOUNDSCHECK and checked:
-            last = builder.add(place, _WORD(checked - 1)) if axis == kind.ndim - 1 else place
-            cgutils.do_boundscheck(context, builder, last, length)
-    element = ir.VectorType(array.data.type.pointee, LANES) if checked else _INT
-    return builder.bitcast(builder.gep(array.data, [offset]), element.as_pointer())
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Of the block that starts at ``array[index]``."""
+    first = element_address(context, builder, signature.args, arguments, LANES)
+    return builder.bitcast(first, ir.VectorType(first.type.pointee, LANES).as_pointer())
 
 
 def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -291,7 +281,7 @@ def prefetch(array: Any, at: int | tuple[int, int]) -> None:
 
 def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
-    address = builder.bitcast(_address(context, builder, signature, arguments, checked=0), cgutils.voidptr_t)
+    address = builder.bitcast(element_address(context, builder, signature.args, arguments, 0), cgutils.voidptr_t)
     for_reading, keep_close, data = _INT(0), _INT(3), _INT(1)
     instruction = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], shape)
     builder.call(instruction, [address, for_reading, keep_close, data])

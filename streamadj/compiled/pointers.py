@@ -1,6 +1,8 @@
 """Teaches Numba to read and write the fields of a `State` through its address."""
 
 import operator
+from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 import numba
@@ -22,6 +24,8 @@ from numba.extending import (
 
 _WORD = ir.IntType(64)
 _NUMBERS = {float: types.float64, int: types.int64, bool: types.boolean}
+_COUNT, _ITEM_SIZE, _DATA, _SHAPE, _STRIDES = range(2, 7)
+"""The members of Numba's structure for an array."""
 
 
 class StateType(types.Type):  # type: ignore[misc]
@@ -90,13 +94,34 @@ def _get(context: Any, builder: Any, state: StateType, words: Any, name: str) ->
         return _fixed(builder, words, _WORD(field.word), _WORD.as_pointer())
     if field.kind == "list":
         return builder.gep(words, [_WORD(field.word)])
-    array, strides = context.make_array(_type_of(field))(context, builder), [_WORD(field.element.itemsize)]
+    array = context.get_constant_null(_type_of(field))
     shape = [_fixed(builder, words, _WORD(field.word + 1 + axis)) for axis in range(len(field.dimensions))]
-    for length in shape[:0:-1]:
-        strides.insert(0, builder.mul(strides[0], length))
-    data = _fixed(builder, words, _WORD(field.word), array.data.type)
-    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
-    return array._getvalue()
+    sizes = [_WORD(field.element.itemsize), *shape[::-1]]
+    strides = list(accumulate(sizes[:-1], builder.mul))[::-1]
+    parts = {_COUNT: reduce(builder.mul, shape), _ITEM_SIZE: sizes[0]}
+    parts[_DATA] = _fixed(builder, words, _WORD(field.word), array.type.elements[_DATA])
+    for place, part in parts.items():
+        array = builder.insert_value(array, part, place)
+    for axis, (length, stride) in enumerate(zip(shape, strides, strict=True)):
+        array = builder.insert_value(builder.insert_value(array, length, [_SHAPE, axis]), stride, [_STRIDES, axis])
+    return array
+
+
+def element_address(context: Any, builder: Any, kinds: Any, values: Any, reach: int = 1) -> Any:
+    """Of ``array[index]``, from the types and values of the two. No index may be negative.
+
+    With NUMBA_BOUNDSCHECK, the `reach` elements from there on must exist.
+    """
+    array, index, offset = *values[:2], None
+    many = isinstance(kinds[1], types.BaseTuple)
+    places = zip(cgutils.unpack_tuple(builder, index), kinds[1], strict=True) if many else [(index, kinds[1])]
+    for axis, (value, kind) in enumerate(places):
+        place = context.cast(builder, value, kind, types.int64) if isinstance(kind, types.Number) else value
+        offset = builder.add(builder.mul(offset, builder.extract_value(array, [_SHAPE, axis])), place) if axis else place
+        if numba.config.BOUNDSCHECK and reach:
+            last = builder.add(place, _WORD(reach - 1)) if axis == kinds[0].ndim - 1 else place
+            cgutils.do_boundscheck(context, builder, last, builder.extract_value(array, [_SHAPE, axis]))
+    return builder.gep(builder.extract_value(array, _DATA), [offset], inbounds=bool(reach))
 
 
 @lower_setattr_generic(StateType)  # type: ignore[untyped-decorator]

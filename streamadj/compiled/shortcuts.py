@@ -1,27 +1,61 @@
-"""All that relies on Numba's private API. Where a part is missing this fails to import, which only costs speed."""
+"""All that relies on Numba's private API. Where a part is missing this fails to import, which only costs speed.
 
+Kernels never allocate, raise or use negative indices, so much of what Numba does for a function is of no use to them.
+"""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 from typing import Any
 
+import numba
+from llvmlite.binding import Linkage
+from numba import types
+from numba.core import typed_passes, untyped_passes
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.cpu import CPUTargetOptions
+from numba.core.lowering import Lower
+
+from streamadj.compiled.pointers import element_address
 
 _NEEDED = {
-    JITCodeLibrary: ("add_ir_module", "_optimize_final_module", "_finalize_final_module", "get_pointer_to_function"),
+    JITCodeLibrary: ("_optimize_functions", "_optimize_final_module", "_finalize_final_module"),
     Compiler: ("compile_extra",),
     FunctionCache: ("_load_overload",),
     CPUTargetOptions: ("_nrt", "no_cfunc_wrapper"),
+    Lower: ("lower_getitem", "lower_setitem", "_cast_var"),
 }
 if not all(hasattr(owner, name) for owner, names in _NEEDED.items() for name in names):
     raise ImportError("this version of Numba has another private API")
 
-OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True}
-"""Kernels never allocate, so they run without reference counting, which would cost more than the arithmetic."""
+_CALL_TYPES: dict[tuple[Any, ...], Any] = {}
 
 
-class _Part(JITCodeLibrary):  # type: ignore[misc]
+class _Entry(JITCodeLibrary):  # type: ignore[misc]
+    """An entry's code. It is optimised once, when all the kernels that it calls have been linked in."""
+
+    def finalize(self) -> None:
+        for library in self._linking_libraries:
+            callees = dict.fromkeys(getattr(library, "callees", ()))
+            self._linking_libraries += [callee for callee in callees if callee not in self._linking_libraries]
+        super().finalize()
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:  # Then LLVM may change how it is called.
+                function.linkage = Linkage.internal
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _Part(_Entry):
     """A kernel's code, kept only to be linked into entries.
 
     Numba would optimise each kernel and make machine code of it, together with all that it calls, at every level of
@@ -37,26 +71,108 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
                 function.attributes.add(attribute)
         super().add_ir_module(module)
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+    def finalize(self) -> None:
+        self._finalized, self.callees = True, self._linking_libraries
 
     def get_pointer_to_function(self, name: str) -> int:
         return 0
 
 
-def as_part(*attributes: str) -> dict[str, Any]:
-    """Numba's options for a part with these LLVM attributes. Its own `forceinline` would pass to all the part calls."""
+def _is_element(array: Any, index: Any) -> bool:
+    places = index if isinstance(index, types.BaseTuple) else [index]
+    is_array = isinstance(array, types.Array) and array.layout == "C" and len(places) == array.ndim
+    return is_array and all(isinstance(place, types.Integer) for place in places) and not numba.config.BOUNDSCHECK
 
-    class PartCompiler(Compiler):  # type: ignore[misc]
+
+class _Lower(Lower):  # type: ignore[misc]
+    """Reads and writes an array's elements without asking whether an index is negative."""
+
+    def _address(self, array: Any, index: Any) -> Any:
+        kinds, values = zip(*((self.typeof(each.name), self.loadvar(each.name)) for each in (array, index)), strict=True)
+        return element_address(self.context, self.builder, kinds, values)
+
+    def lower_getitem(self, kind: Any, expression: Any, array: Any, index: Any, signature: Any) -> Any:
+        if not _is_element(*signature.args):
+            return super().lower_getitem(kind, expression, array, index, signature)
+        element = signature.args[0].dtype
+        value = self.context.unpack_value(self.builder, element, self._address(array, index))
+        return self.context.cast(self.builder, value, element, kind)
+
+    def lower_setitem(self, array: Any, index: Any, value: Any, signature: Any) -> Any:
+        if not _is_element(*signature.args[:2]):
+            return super().lower_setitem(array, index, value, signature)
+        element = signature.args[0].dtype
+        return self.context.pack_value(self.builder, element, self._cast_var(value, element), self._address(array, index))
+
+    def incref(self, kind: Any, value: Any) -> None:
+        pass
+
+    decref = incref
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
+    _name, lowering_class = "streamadj_lowering", _Lower
+
+
+_PASSES = (
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    untyped_passes.GenericRewrites,
+    untyped_passes.InlineInlinables,
+    untyped_passes.ReconstructSSA,
+    typed_passes.NopythonTypeInference,
+    typed_passes.PreLowerStripPhis,
+    typed_passes.AnnotateTypes,
+    _Lowering,
+    typed_passes.NoPythonBackend,
+)
+
+
+@contextmanager
+def _hurried() -> Iterator[None]:
+    """While an entry compiles, work out the type of each call only once, and collect no garbage."""
+    resolve, collects = types.Function.get_call_type, gc.isenabled()
+
+    def remembered(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
+        if (key := (function, *arguments, *keywords.items())) not in _CALL_TYPES:
+            _CALL_TYPES[key] = resolve(function, context, arguments, keywords)
+        return _CALL_TYPES[key]
+
+    types.Function.get_call_type = remembered
+    gc.disable()
+    try:
+        yield
+    finally:
+        types.Function.get_call_type = resolve
+        if collects:
+            gc.enable()
+
+
+def options(*attributes: str) -> dict[str, Any]:
+    """Numba's options for a kernel with these LLVM attributes, or for an entry if there are none.
+
+    Both run without reference counting, which would cost more than the arithmetic. Numba's own `forceinline` would pass
+    to all that a kernel calls.
+    """
+
+    class Short(Compiler):  # type: ignore[misc]
         def compile_extra(self, function: Any) -> Any:
-            self.state.library = _Part(self.state.targetctx.codegen(), function.__name__)
+            self.state.library = (_Part if attributes else _Entry)(self.state.targetctx.codegen(), function.__name__)
             self.state.library.attributes = attributes
-            return super().compile_extra(function)
+            self.state.library.enable_object_caching()
+            with nullcontext() if attributes else _hurried():
+                return super().compile_extra(function)
 
-    return {"pipeline_class": PartCompiler, **OPTIONS}
+        def define_pipelines(self) -> list[Any]:
+            pipeline = PassManager("streamadj")
+            for each in _PASSES:
+                pipeline.add_pass(each)
+            pipeline.finalize()
+            return [pipeline]
+
+    return {"pipeline_class": Short, "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def load_quickly(dispatcher: Any) -> None:
