@@ -10,13 +10,14 @@ from streamadj.compiled.kernels import (
     kernel,
     signed,
     single,
+    specialised,
     tabulated,
     unrolled,
     unsigned,
     viewing,
 )
 from streamadj.compiled.records import Bytes, Floats, Integers, Many, Record, Unsaved, boxed, saved_fields, zeros
-from streamadj.compiled.states import State, aligned, along, copy, leaves, nbytes, resize, restore, saved
+from streamadj.compiled.states import State, aligned, along, copy, leaves, resize, restore, saved
 
 __all__ = [
     "INTERPRETED",
@@ -35,13 +36,13 @@ __all__ = [
     "inlined",
     "kernel",
     "leaves",
-    "nbytes",
     "resize",
     "restore",
     "saved",
     "saved_fields",
     "signed",
     "single",
+    "specialised",
     "tabulated",
     "unrolled",
     "unsigned",

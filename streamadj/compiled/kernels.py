@@ -29,7 +29,7 @@ INTERPRETED = bool(numba.config.DISABLE_JIT)
 single = cast(Callable[[Any], float], np.float32)
 signed = cast(Callable[[Any], int], (lambda n: (int(n) + 2**63) % 2**64 - 2**63) if INTERPRETED else np.int64)
 unsigned = cast(Callable[[Any], int], (lambda n: np.uint64(int(n) % 2**64)) if INTERPRETED else np.uint64)
-"""Both wrap at 64 bits, also in plain Python. As an index, `unsigned` spares Numba's check for a negative one."""
+"""Both wrap at 64 bits, also in plain Python."""
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (streamadj[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -109,6 +109,11 @@ def entry(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def specialised(function: Function, *examples: Any) -> Function:
+    """An entry for arguments of these types alone. Numba then need not find them at each call, which is slow."""
+    return function if INTERPRETED else cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, examples))))
+
+
 class _Notice(event.Listener):  # type: ignore[misc]
     """Logs, once in a process, why nothing seems to happen."""
 
@@ -138,6 +143,6 @@ def tabulated(build: Callable[[], NDArray[Any]]) -> Callable[[int], Any]:
     @overload(look_up, jit_options=_INLINED, strict=False)  # type: ignore[untyped-decorator]
     def _(row: Any) -> Callable[[int], Any]:
         table = build()
-        return lambda row: table[unsigned(row)]
+        return lambda row: table[row]
 
     return look_up

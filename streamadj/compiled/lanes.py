@@ -38,6 +38,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _WORD, _INT = ir.IntType(64), ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
 _FRACTION_BITS, _ROOT_HALF_BITS = 23, int(np.float32(0.5**0.5).view(np.int32))
+_CACHE_LINE = 64
+_LOG_PER_BIT = math.log(2) / 2**_FRACTION_BITS
 
 
 class _LanesType(types.Type): ...  # type: ignore[misc]
@@ -117,6 +119,11 @@ def _log(builder: Any, lanes: Any) -> Any:
     return builder.fadd(builder.fmul(builder.sitofp(exponent, _FLOATS), _constant(math.log(2))), series)
 
 
+def _log_ratio(builder: Any, left: Any, right: Any) -> Any:
+    bits = builder.sub(builder.bitcast(left, _INTS), builder.bitcast(right, _INTS))
+    return builder.fmul(builder.sitofp(bits, _FLOATS), _constant(_LOG_PER_BIT))
+
+
 def _exp(builder: Any, lanes: Any) -> Any:
     """exp x = 2ⁿ·exp r, for the whole n nearest x / log 2, with Taylor's series for exp r."""
     n = _intrinsic(builder, "rint", builder.fmul(lanes, _constant(1 / math.log(2))))
@@ -148,6 +155,16 @@ def sqrt(lanes: Lanes) -> Lanes:
 def log(lanes: Lanes) -> Lanes:
     """Of positive numbers."""
     return np.log(lanes)
+
+
+@_compiled_as(_LANES, _log_ratio)
+def log_ratio(left: Lanes, right: Lanes) -> Lanes:
+    """log(left / right) to within 0.06, several times faster than `log`.
+
+    This is Mitchell's approximation: read as an integer, a positive float is nearly a linear function of its logarithm.
+    """
+    bits = [np.asarray(each, np.float32).view(np.int32) for each in (left, right)]
+    return (bits[0] - bits[1]).astype(np.float32) * np.float32(_LOG_PER_BIT)
 
 
 @_compiled_as(_LANES, _exp)
@@ -275,21 +292,38 @@ def store(array: NDArray[Any], at: int, lanes: Lanes) -> None:
     array[at : at + LANES] = lanes
 
 
+def find(array: NDArray[Any], at: int, key: int) -> int:
+    """The first place, from `at` on, with this key or with 0, in an array of 32-bit keys. It looks at one block."""
+    block = array[at : at + LANES]
+    return at + int(np.append((block == key) | (block == 0), True).argmax())
+
+
+def _find(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    block = builder.load(_address(context, builder, signature, arguments), align=4)
+    key = _repeated(builder, context.cast(builder, arguments[2], signature.args[2], types.uint32))
+    found = builder.or_(*(builder.icmp_unsigned("==", block, other) for other in (key, _INTS(None))))
+    lane = builder.cttz(builder.bitcast(found, ir.IntType(LANES)), cgutils.false_bit)
+    return builder.add(arguments[1], builder.zext(lane, _WORD))
+
+
 def prefetch(array: Any, at: int | tuple[int, int]) -> None:
-    """Ask for the cache line of ``array[at]``, so that many misses overlap. It may lie past the end."""
+    """Ask for the cache lines of ``array[at]``, so that many misses overlap. It may lie past the end."""
 
 
 def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
-    address = builder.bitcast(element_address(context, builder, signature.args, arguments, 0), cgutils.voidptr_t)
-    for_reading, keep_close, data = _INT(0), _INT(3), _INT(1)
     instruction = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], shape)
-    builder.call(instruction, [address, for_reading, keep_close, data])
+    first = element_address(context, builder, signature.args, arguments, 0)
+    for_reading, second_level, data = _INT(0), _INT(2), _INT(1)  # That cache can wait for more lines than the first.
+    for offset in range(0, context.get_abi_sizeof(first.type.pointee), _CACHE_LINE):
+        line = builder.gep(builder.bitcast(first, cgutils.voidptr_t), [_WORD(offset)])
+        builder.call(instruction, [line, for_reading, second_level, data])
     return context.get_dummy_value()
 
 
 type_callable(load)(lambda _: lambda array, at: _LANES)
 type_callable(store)(lambda _: lambda array, at, lanes: types.void)
+type_callable(find)(lambda _: lambda array, at, key: types.int64)
 type_callable(prefetch)(lambda _: lambda array, at: types.void)
-for _function, _generate in ((load, _load), (store, _store), (prefetch, _prefetch)):
+for _function, _generate in ((load, _load), (store, _store), (find, _find), (prefetch, _prefetch)):
     lower_builtin(_function, types.VarArg(types.Any))(_generate)

@@ -112,15 +112,16 @@ def element_address(context: Any, builder: Any, kinds: Any, values: Any, reach: 
 
     With NUMBA_BOUNDSCHECK, the `reach` elements from there on must exist.
     """
-    array, index, offset = *values[:2], None
+    array, index, offset = values[0], values[1], None
     many = isinstance(kinds[1], types.BaseTuple)
     places = zip(cgutils.unpack_tuple(builder, index), kinds[1], strict=True) if many else [(index, kinds[1])]
     for axis, (value, kind) in enumerate(places):
         place = context.cast(builder, value, kind, types.int64) if isinstance(kind, types.Number) else value
-        offset = builder.add(builder.mul(offset, builder.extract_value(array, [_SHAPE, axis])), place) if axis else place
+        length = builder.extract_value(array, [_SHAPE, axis])
+        offset = builder.add(builder.mul(offset, length), place) if axis else place
         if numba.config.BOUNDSCHECK and reach:
             last = builder.add(place, _WORD(reach - 1)) if axis == kinds[0].ndim - 1 else place
-            cgutils.do_boundscheck(context, builder, last, builder.extract_value(array, [_SHAPE, axis]))
+            cgutils.do_boundscheck(context, builder, last, length)
     return builder.gep(builder.extract_value(array, _DATA), [offset], inbounds=bool(reach))
 
 

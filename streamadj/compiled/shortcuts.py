@@ -51,7 +51,7 @@ class _Entry(JITCodeLibrary):  # type: ignore[misc]
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:  # Then LLVM may change how it is called.
                 function.linkage = Linkage.internal
-        passes, builder = self._codegen._module_pass_manager()
+        passes, builder = self._codegen._module_pass_manager(loop_vectorize=False)  # Kernels use `lanes` for that.
         passes.run(self._final_module, builder)
 
 
@@ -88,8 +88,8 @@ class _Lower(Lower):  # type: ignore[misc]
     """Reads and writes an array's elements without asking whether an index is negative."""
 
     def _address(self, array: Any, index: Any) -> Any:
-        kinds, values = zip(*((self.typeof(each.name), self.loadvar(each.name)) for each in (array, index)), strict=True)
-        return element_address(self.context, self.builder, kinds, values)
+        names = array.name, index.name
+        return element_address(self.context, self.builder, [*map(self.typeof, names)], [*map(self.loadvar, names)])
 
     def lower_getitem(self, kind: Any, expression: Any, array: Any, index: Any, signature: Any) -> Any:
         if not _is_element(*signature.args):
@@ -101,8 +101,8 @@ class _Lower(Lower):  # type: ignore[misc]
     def lower_setitem(self, array: Any, index: Any, value: Any, signature: Any) -> Any:
         if not _is_element(*signature.args[:2]):
             return super().lower_setitem(array, index, value, signature)
-        element = signature.args[0].dtype
-        return self.context.pack_value(self.builder, element, self._cast_var(value, element), self._address(array, index))
+        element, address = signature.args[0].dtype, self._address(array, index)
+        return self.context.pack_value(self.builder, element, self._cast_var(value, element), address)
 
     def incref(self, kind: Any, value: Any) -> None:
         pass

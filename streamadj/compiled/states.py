@@ -268,18 +268,6 @@ def along(state: State, size: str) -> Iterator[tuple[str, NDArray[Any]]]:
                 yield name, np.moveaxis(getattr(state, name)[:], axis, 0)
 
 
-def nbytes(state: State) -> int:
-    """Of the state's block, and of all that was assigned in it."""
-    total = state._block.words.nbytes
-    for field, part, _ in state._block.assigned.values():
-        if field.kind == "array":
-            total += part.nbytes
-        else:
-            parts = part if field.kind == "list" else [part]
-            total += sum(nbytes(each) for each in parts if each._block is not state._block)
-    return int(total)
-
-
 def leaves(state: State, prefix: str = "") -> Iterator[tuple[str, State, str]]:
     """Each number and array that is not `Unsaved`: its dotted path, the state that holds it, and its name there."""
     for name, field in state.fields.items():

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, NamedTuple
 
-from streamadj.compiled import Bytes, Floats, Integers, Record, inlined, kernel, signed, unsigned
+from streamadj.compiled import Bytes, Floats, Integers, Record, inlined, kernel, signed
 from streamadj.compiled.lanes import LANES, load, spread, store
 from streamadj.features.characters import SYMBOL, UNSPACED
 from streamadj.features.hashing import MASK, scramble
@@ -12,8 +12,9 @@ from streamadj.limits import MAX_BAG
 
 PAIR_VALUE = 0.5
 """Beside 1 for a token. Most pairs are rare, and at full value they drown the tokens."""
-SMALLEST_SET = 512
-"""Places in the set of hashes. Clearing them costs less than the collisions in a smaller one."""
+SMALLEST_SET = 2048
+"""Places in the set of hashes. A collision costs as much as several features, so most stay empty."""
+_LAST_STAMP = 1 << 62
 
 ROOM = MAX_BAG + 3 * LONGEST_RUN
 """The last run of a text may go past the limit."""
@@ -40,7 +41,8 @@ class Reader(Record):
     scale: Annotated[float, "f4"]  # What gives the bag unit length.
     run: Run
     bag: Bag  # Not yet scaled.
-    seen: Annotated[Integers, "u4", 2 * MAX_BAG]  # The set of the hashes. A short text uses a short part.
+    stamp: int  # The count of texts, in the upper half. It tells this text's entries of `seen` from older ones.
+    seen: Annotated[Integers, 2 * MAX_BAG]  # The set of the hashes, plus the stamp. A short text uses a short part.
 
 
 @inlined
@@ -52,14 +54,13 @@ def feature_hash(before: int, token: int) -> int:
 @inlined
 def _add(reader: Reader, count: int, mask: int, feature: int, value: float) -> int:
     """Put a feature after the first `count`, and return 1, or 0 if it was there already. That takes no branch."""
-    place = (feature >> 1) & mask
-    found = signed(reader.seen[unsigned(place)])
-    while min(found, found ^ feature):  # Neither empty nor the same.
+    place, entry = (feature >> 1) & mask, reader.stamp + feature
+    found = signed(reader.seen[place])
+    while 0 < found ^ entry <= MASK:  # Another feature of this text.
         place = (place + 1) & mask
-        found = signed(reader.seen[unsigned(place)])
-    reader.seen[unsigned(place)] = reader.bag.hashes[unsigned(count)] = feature
-    reader.bag.values[unsigned(count)] = value
-    return found == 0
+        found = signed(reader.seen[place])
+    reader.seen[place], reader.bag.hashes[count], reader.bag.values[count] = entry, feature, value
+    return found != entry
 
 
 @kernel
@@ -68,8 +69,11 @@ def read(reader: Reader, text: Bytes, rules: Rules) -> None:
     mask = SMALLEST_SET - 1
     while mask < 2 * len(text) and mask < 2 * MAX_BAG - 1:
         mask = 2 * mask + 1
-    for place in range(mask + 1):
-        reader.seen[unsigned(place)] = 0
+    if reader.stamp == _LAST_STAMP:
+        reader.stamp = 0
+        for place in range(len(reader.seen)):
+            reader.seen[place] = 0
+    reader.stamp += MASK + 1
     count = singles = before = sigil = at = 0
     while at < len(text) and count < MAX_BAG:
         at, longer = scan(reader.run, text, at, rules.legacy), 0
@@ -85,10 +89,10 @@ def read(reader: Reader, text: Bytes, rules: Rules) -> None:
                 count += _add(reader, count, mask, feature_hash(before, token), PAIR_VALUE)
             before = token if paired else 0
         for i in range(reader.run.count if rules.prefixes else 0):  # Those that are not 0 move up, without a branch.
-            reader.run.tokens[unsigned(longer)] = prefix = prefix_of(reader.run, i)
+            reader.run.tokens[longer] = prefix = prefix_of(reader.run, i)
             longer += prefix != 0
         for i in range(longer):
-            new = _add(reader, count, mask, feature_hash(0, reader.run.tokens[unsigned(i)]), 1.0)
+            new = _add(reader, count, mask, feature_hash(0, reader.run.tokens[i]), 1.0)
             count, singles = count + new, singles + new
     reader.bag.count = min(count, MAX_BAG)
     reader.scale = 1 / math.sqrt(max(singles + (count - singles) * PAIR_VALUE**2, 1.0))

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamadj.compiled import Bytes, inlined, kernel, signed, tabulated, unsigned
+from streamadj.compiled import Bytes, inlined, kernel, signed, tabulated
 from streamadj.features.hashing import BASE, MASK
 
 SPACE, SILENT, LETTER, MARK, UNSPACED, SYMBOL, SIGIL = range(7)
@@ -153,7 +153,7 @@ def is_plain(byte: int) -> bool:
 @inlined
 def read(text: Bytes, at: int) -> tuple[int, int]:
     """The character at a position of UTF-8 text, which may be an HTML entity, and the position after it."""
-    first = signed(text[unsigned(at)])
+    first = signed(text[at])
     if is_plain(first):
         return first, at + 1
     return _read_unusual(text, at)

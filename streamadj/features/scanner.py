@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamadj.compiled import Bytes, Integers, Record, inlined, kernel, signed, tabulated, unrolled, unsigned
+from streamadj.compiled import Bytes, Integers, Record, inlined, kernel, signed, tabulated, unrolled
 from streamadj.features.characters import LETTER, SIGIL, SPACE, describe, is_plain
 from streamadj.features.hashing import BASE, MASK
 from streamadj.features.links import SLASH, past_link
@@ -63,35 +63,35 @@ def _before() -> NDArray[Any]:
 
 @inlined
 def _move_at(text: Bytes, at: int) -> int:
-    return signed(text[unsigned(at)] + _before(text[unsigned(at + 1)]))
+    return signed(text[at] + _before(text[at + 1]))
 
 
 @inlined
 def identity_and_kind(run: Run, i: int) -> tuple[int, int]:
-    token = signed(run.tokens[unsigned(i)])
+    token = signed(run.tokens[i])
     return token >> 32 & MASK, token & MASK
 
 
 @inlined
 def prefix_of(run: Run, i: int) -> int:
-    return signed(run.prefixes[unsigned(i)]) >> 32 & MASK
+    return signed(run.prefixes[i]) >> 32 & MASK
 
 
 @unrolled
 def _make_moves(run: Run, text: Bytes, count: int, at: int, last: int) -> tuple[int, int, int]:
     """Go up to the last position, or the one before an unusual byte. Returns the count, that position and the token."""
-    token, byte, letters, prefix = 0, signed(text[unsigned(at)]), 0, 0
+    token, byte, letters, prefix = 0, signed(text[at]), 0, 0
     while at != last:
-        following = signed(text[unsigned(at + 1)])
+        following = signed(text[at + 1])
         if _before(following) <= UNUSUAL:
             break
         move = byte + _before(following)
-        run.tokens[unsigned(count)] = token = token + _term(move)
-        run.prefixes[unsigned(count)], goes_on = prefix, _goes_on(move)
+        run.tokens[count] = token = token + _term(move)
+        run.prefixes[count], goes_on = prefix, _goes_on(move)
         letters = (letters + 1) & goes_on
         prefix = (prefix | token * (letters == PREFIX_LETTERS)) & goes_on
         count, token, byte, at = count + _ends(move), token * BASE & goes_on, following, at + 1
-    run.prefixes[unsigned(count)] = prefix
+    run.prefixes[count] = prefix
     return count, at, token
 
 
@@ -101,18 +101,18 @@ def scan(run: Run, text: Bytes, at: int, legacy: bool) -> int:
     count = 0
     while at < len(text) and count < LONGEST_RUN // 2:
         first = at
-        if is_plain(text[unsigned(at)]):
+        if is_plain(text[at]):
             last = min(at + LONGEST_RUN - count, len(text)) - 1
             count, at, token = _make_moves(run, text, count, at, last)
             if at == len(text) - 1:
-                run.tokens[unsigned(count)] = token + _term(text[unsigned(at)])
-                count, at = count + _ends(text[unsigned(at)]), at + 1
+                run.tokens[count] = token + _term(text[at])
+                count, at = count + _ends(text[at]), at + 1
                 break
             while at > first and _joins(_move_at(text, at - 1)):  # The token may go on, so it is read again.
                 count, at = count - _ends(_move_at(text, at - 1)), at - 1
         unusual = next_token(text, at, legacy)
-        run.tokens[unsigned(count)] = signed(identity(unusual) << 32 | unusual.kind)
-        run.prefixes[unsigned(count)] = signed(unusual.prefix << 32)
+        run.tokens[count] = signed(identity(unusual) << 32 | unusual.kind)
+        run.prefixes[count] = signed(unusual.prefix << 32)
         count, at = count + (unusual.kind != SPACE), unusual.end if legacy else past_link(text, unusual.end)
     run.count = count
     return at

@@ -38,7 +38,7 @@ class Notes(State):
 
 
 def is_sampled(serials: Any, of_tenant: bool = False) -> Any:
-    return (serials <= FROM_FIRST) & (serials % (1 + 3 * of_tenant) == 0) | (serials % FROM_EVERY == 0)
+    return (serials > 0) & ((serials <= FROM_FIRST) & (serials & 3 * of_tenant == 0) | (serials & FROM_EVERY - 1 == 0))
 
 
 @entry

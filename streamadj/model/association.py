@@ -10,7 +10,7 @@ from typing import Annotated
 
 from streamadj.compiled import Floats, State, inlined, kernel
 from streamadj.compiled.lanes import blocks, spread, total
-from streamadj.model.distributions import PerCell
+from streamadj.model.distributions import PerCell, flushed
 
 MEMORIES = (20.0, 100.0, 5000.0)
 """In labels."""
@@ -99,7 +99,7 @@ def learn(
         retained = (1 - 1 / MEMORIES[memory]) * (stayed / association.weights[memory] if memory == SHORT else 1.0)
         for value in range(values):
             for k in blocks(classes):
-                faded = association.counts[memory, value, k] * retained
+                faded = flushed(association.counts[memory, value, k] * retained)
                 association.counts[memory, value, k] = faded + (k == y) * (weight * (value == z))
     for value in range(values):
         association.seen[value] = kept * association.seen[value] + weight * (value == z)

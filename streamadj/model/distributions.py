@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from streamadj.compiled import Floats, State, inlined
-from streamadj.compiled.lanes import blocks, exp, largest, maximum, spread, total
+from streamadj.compiled.lanes import Lanes, blocks, exp, largest, maximum, spread, total
 
 PerClass = Annotated[Floats, "f4", "classes"]
 PerValue = Annotated[Floats, "f4", "values"]
@@ -15,6 +15,7 @@ MISSING = -1
 """The index of a value or a suggestion that was not given."""
 LOWEST_LOG_ODDS = -25.0
 """Log-odds are cut here, so that no product of a few probabilities is 0."""
+NEGLIGIBLE = 1e-20
 
 
 @inlined
@@ -59,10 +60,16 @@ def softmax(scores: Floats, count: int) -> None:
 
 @inlined
 def argmax(values: Floats, count: int) -> int:
-    best = 0
+    best, top = 0, values[0]
     for k in range(1, count):
-        best = k if values[k] > values[best] else best
+        best, top = k if values[k] > top else best, max(values[k], top)
     return best
+
+
+@inlined
+def flushed(counts: Lanes) -> Lanes:
+    """Fading counts, rounded so that they never become subnormal, which makes arithmetic a hundred times slower."""
+    return counts + NEGLIGIBLE - NEGLIGIBLE
 
 
 class Mean(State):

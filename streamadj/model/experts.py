@@ -79,7 +79,7 @@ def _has_changed(model: Model, scratch: Scratch, classes: int, y: int) -> bool:
     for k in blocks(classes):
         tempered += prior[k] * sqrt(scratch.likelihood[k])
     tracker.change = max(tracker.change - math.log(math.sqrt(scratch.likelihood[y]) * total(tempered)), 0.0)
-    return tracker.change > ALARM + math.log(model.labels)
+    return tracker.change > 0 and tracker.change > ALARM + math.log(model.labels)
 
 
 @inlined

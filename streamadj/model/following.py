@@ -11,7 +11,7 @@ import math
 from streamadj.compiled import Floats, State, inlined, kernel
 from streamadj.compiled.lanes import blocks, spread, total
 from streamadj.model.association import LONG, Association
-from streamadj.model.distributions import PerCell, PerClass, PerValue, dot
+from streamadj.model.distributions import PerCell, PerClass, PerValue, dot, flushed
 
 TEXT_MEMORY = 50.0
 """Messages that make up an estimate."""
@@ -144,5 +144,5 @@ def follow_association(
     for y in blocks(classes):
         for z in range(values):
             posterior = by_text.conditional[z, y] * a[y] * shares[y] * (b[z] / evidence)
-            by_text.cells[z, y] += (posterior - by_text.cells[z, y]) * (1 / TEXT_MEMORY)
+            by_text.cells[z, y] = flushed(by_text.cells[z, y] + (posterior - by_text.cells[z, y]) * (1 / TEXT_MEMORY))
     refresh(by_text, association, values, classes)

@@ -21,6 +21,8 @@ STEPS_PER_MEMORY = 100
 """β takes a Newton step this many times within its memory,"""
 SURPRISING = 0.5
 """and at once after a label whose probability was under this share of an even guess."""
+SAMPLED = 500
+"""To save time, the information about β is taken from about this many of the labels in its memory."""
 PRECISION = 10.0
 """Of β's normal prior."""
 FIRST_BETA = 0.5
@@ -114,6 +116,22 @@ def _newton_step(head: Head, room: HeadScratch, kept: float) -> None:
     head.pending = 0
 
 
+@inlined
+def _add_covariance(head: Head, room: HeadScratch, outcomes: int, weight: float) -> None:
+    """That of the inputs under `proba`, which is the label's information about β."""
+    for i in range(head.inputs):
+        mean = spread(0)
+        for k in blocks(outcomes):
+            mean += room.proba[k] * room.inputs[i, k]
+        room.means[i] = total(mean)
+        for j in range(i + 1):
+            products = spread(0)
+            for k in blocks(outcomes):
+                products += room.proba[k] * (room.inputs[i, k] - room.means[i]) * (room.inputs[j, k] - room.means[j])
+            for lanes in blocks(LANES):
+                head.covariance[i, j, lanes] += weight * products
+
+
 @kernel
 def learn(
     head: Head, room: HeadScratch, scores: Scores, group: int, outcomes: int, outcome: int, weight: float
@@ -125,11 +143,9 @@ def learn(
     memory = min(FIRST_MEMORY + head.labels / 2, LONGEST_MEMORY)
     head.labels += 1
     head.pending += 1
-    for i in range(head.inputs):
-        mean = spread(0)
-        for k in blocks(outcomes):
-            mean += room.proba[k] * room.inputs[i, k]
-        room.means[i] = total(mean)
+    stride = 1 + int(memory) // SAMPLED
+    if head.labels % stride == 0:
+        _add_covariance(head, room, outcomes, stride * weight)
     for k in blocks(outcomes):
         proba = room.proba[k]
         error = weight * ((k == outcome) - proba)
@@ -138,9 +154,6 @@ def learn(
         head.bias[k] += minimum(maximum(error / (head.bias_information[k] + FIRST_MEMORY), -LONGEST_STEP), LONGEST_STEP)
         for lanes in blocks(LANES):
             for i in range(head.inputs):
-                deviation = room.inputs[i, k] - room.means[i]
-                head.gradient[i, lanes] += error * deviation
-                for j in range(i + 1):
-                    head.covariance[i, j, lanes] += weight * proba * deviation * (room.inputs[j, k] - room.means[j])
+                head.gradient[i, lanes] += error * room.inputs[i, k]
     if head.pending * STEPS_PER_MEMORY >= memory or room.proba[outcome] * outcomes < SURPRISING:
         _newton_step(head, room, 1 - head.pending / memory)

@@ -13,7 +13,7 @@ from typing import Annotated
 
 from streamadj.compiled import Floats, State, inlined, kernel
 from streamadj.compiled.lanes import blocks, spread, total
-from streamadj.model.distributions import PerClass
+from streamadj.model.distributions import PerClass, flushed
 
 MEMORIES = (3.0, 20.0, 200.0, 5000.0)
 """In labels."""
@@ -98,7 +98,8 @@ def learn(prior: Prior, classes: int, y: int, weight: float) -> None:
         sums += prior.weights[memory]
         counted = growth if memory == LONG and prior.shares[LONG, y] * classes < 1 else ordinary
         for k in blocks(classes):
-            prior.counts[memory, k] += counted * (weight * (k == y) - prior.counts[memory, k] * (1 / MEMORIES[memory]))
+            change = weight * (k == y) - prior.counts[memory, k] * (1 / MEMORIES[memory])
+            prior.counts[memory, k] = flushed(prior.counts[memory, k] + counted * change)
     for memory in range(len(MEMORIES)):
         prior.weights[memory] /= sums
     prior.labels[y] += 1

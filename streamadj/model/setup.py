@@ -160,7 +160,7 @@ def fit(scratch: Scratch, model: Model, features: int) -> None:
         "length": (len(scratch.given.vector.numbers), len(model.inputs.whitening.centre)),
         "pairs": (len(scratch.pairs), MAX_VALUES + 1 if model.strategy == BACKDOOR else 0),
     }
-    grown = {name: needed for name, (held, needed) in sizes.items() if needed > held}
+    grown = {name: max(needed, sizing.GROWTH * held) for name, (held, needed) in sizes.items() if needed > held}
     if model.plain.inputs > len(scratch.plain_head.means):
         grown |= _head_sizes(model.plain.inputs)
     if grown:

@@ -5,22 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamadj.compiled import Floats, Integers, aligned, entry, resize
+from streamadj.compiled import Floats, Integers, aligned, entry, resize, signed
 from streamadj.compiled.lanes import LANES, padded
 from streamadj.limits import MAX_BAG
 from streamadj.model import selection
 from streamadj.model.heads import Head
 from streamadj.model.inputs.bayes import Bayes
 from streamadj.model.state import Model
-from streamadj.model.table import GROUPS, ROW_BITS, Table, slot_of
+from streamadj.model.table import BUCKET, GROUPS, Table, fetch, slot_of
 
 FIRST_BYTES = 1 << 17
+LARGE_BYTES = 1 << 21
 GROWTH = 4
 PRUNED = 0.25
 """The share of its rows that a full table gives up."""
 MOST_NEW = 1 / 16
 """The share of a full table that one text may take."""
 LEAST_ROWS = 64
+AT_ONCE = 32
+"""Keys whose buckets are fetched together."""
 
 
 class Owner(NamedTuple):
@@ -62,34 +65,35 @@ def most_rows(table: Table, width: int) -> int:
 
 
 @entry
-def _enter(table: Table, entries: Integers) -> None:
-    for each in entries:
-        if each:
-            table.index[slot_of(table, each >> ROW_BITS)] = each
+def _index_keys(table: Table) -> None:
+    for first in range(1, table.used, AT_ONCE):
+        end = min(first + AT_ONCE, table.used)
+        fetch(table, table.keys[end : min(end + AT_ONCE, table.used)])
+        for row in range(first, end):
+            slot = slot_of(table, signed(table.keys[row]))
+            table.index[slot], table.index[slot + LANES] = table.keys[row], row
 
 
-def keys_of(table: Table) -> Integers:
-    """The hash of each row's feature."""
-    entries, keys = table.index[table.index != 0], np.zeros(table.used, np.uint32)
-    keys[entries & (1 << ROW_BITS) - 1] = entries >> ROW_BITS
-    return keys
+def _index(table: Table, keys: Integers, capacity: int) -> None:
+    """Make these the features of the first rows, in an index with room for so many."""
+    table.used, table.keys = len(keys), np.zeros(max(min(capacity, len(table.rows)), len(keys)), np.uint32)
+    table.keys[: len(keys)] = keys
+    table.index = aligned((BUCKET * (2 * len(table.keys) // LANES + 1),), np.uint32)
+    if len(keys) > 1:
+        _index_keys(table)
 
 
-def _allocate(table: Table, capacity: int, width: int, entries: Integers) -> None:
-    table.rows, table.index = (
-        aligned((capacity, width), np.float32),
-        np.zeros(2 << (capacity - 1).bit_length(), np.int64),
-    )
-    if table.used > 1:
-        _enter(table, entries)
+def _allocate(table: Table, rows: int, width: int) -> None:
+    """New rows, for so many and some more. Those of a large table take no memory until they are used."""
+    growth = GROWTH if 4 * width * rows < LARGE_BYTES else GROWTH**2
+    table.rows = aligned((max(min(growth * rows, most_rows(table, width)), rows), width), np.float32)
 
 
 def fill(table: Table, keys: Integers, rows: Floats) -> None:
-    """Make these the table's rows, of which the first is that of unknown features, with room for some more."""
-    table.used, width = len(rows), rows.shape[1]
-    capacity = max(min(2 * len(rows), most_rows(table, width)), len(rows))
-    _allocate(table, capacity, width, keys[1:].astype(np.int64) << ROW_BITS | np.arange(1, len(rows)))
+    """Make these the table's rows, of which the first is that of unknown features."""
+    _allocate(table, *rows.shape)
     table.rows[: len(rows)] = rows
+    _index(table, keys, 2 * len(keys))
 
 
 def _commonest(table: Table, rows: int) -> Integers:
@@ -104,10 +108,13 @@ def make_rows(table: Table, features: int) -> None:
     width, most = rows.shape[1], most_rows(table, rows.shape[1])
     if needed > most:
         kept = _commonest(table, int(most * (1 - PRUNED)))
-        fill(table, keys_of(table)[kept], rows[kept])
-    elif needed > len(rows):
-        _allocate(table, min(max(GROWTH * len(rows), FIRST_BYTES // (4 * width), needed), most), width, table.index)
-        table.rows[: table.used] = rows[: table.used]
+        fill(table, table.keys[kept], rows[kept])
+    elif needed > len(table.keys):
+        needed = max(needed, FIRST_BYTES // (4 * width * GROWTH))
+        if needed > len(rows):
+            _allocate(table, min(needed, most), width)
+            table.rows[: table.used] = rows[: table.used]
+        _index(table, table.keys[: table.used], GROWTH * needed)
 
 
 def lay_out(table: Table, owners: list[Owner], before: list[Owner]) -> None:
@@ -117,12 +124,12 @@ def lay_out(table: Table, owners: list[Owner], before: list[Owner]) -> None:
     moves += [(old.part.column, first, old.columns) for old, first in zip(before, firsts, strict=False)]
     most = most_rows(table, width)
     kept = _commonest(table, int(most * (1 - PRUNED))) if table.used > most else slice(table.used)
-    old = table.rows[kept]
-    rows = np.zeros((max(len(old), 1), width), np.float32)
-    table.scales, table.shares = np.zeros((2, width + LANES), np.float32)
+    old, keys = table.rows[kept], table.keys[kept] if before else np.zeros(1, np.uint32)
+    _allocate(table, len(keys), width)
     for source, target, columns in moves:
-        rows[:, target : target + columns] = old[:, source : source + columns]
-    fill(table, keys_of(table)[kept], rows)
+        table.rows[: len(keys), target : target + columns] = old[:, source : source + columns]
+    _index(table, keys, GROWTH * len(keys))
+    table.scales, table.shares = np.zeros((2, width + LANES), np.float32)
     table.counts, table.most_new = counts, min(int(most * MOST_NEW), MAX_BAG)
     for owner, first in zip(owners, firsts, strict=True):
         owner.part.column = first

@@ -22,7 +22,7 @@ def to_arrays(model: Model) -> dict[str, NDArray[Any]]:
     """Most are views, which change as the model learns."""
     arrays = saved(model)
     for name, (table, _) in zip(TABLES, sizing.layouts(model), strict=True):
-        arrays |= {f"{name}.keys": sizing.keys_of(table), f"{name}.rows": table.rows[: table.used]}
+        arrays |= {f"{name}.keys": table.keys[: table.used], f"{name}.rows": table.rows[: table.used]}
     return arrays
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamadj.compiled import Integers, Many, Record, State, Unsaved, entry, inlined, kernel, unsigned, zeros
+from streamadj.compiled import Integers, Many, Record, State, Unsaved, entry, inlined, kernel, zeros
 from streamadj.compiled.lanes import prefetch
 from streamadj.features.hashing import MASK, scramble
 from streamadj.runtime.message import GONE, LABELLED, Code, Digest
@@ -71,9 +71,9 @@ def _is_forgotten(ids: Ids, known: Known) -> bool:
 def find(ids: Ids, key: int) -> Known:
     """The key's slot, whose state is GONE if nothing is known. It is free for any key until it is claimed."""
     slot = _first_slot(ids, key)
-    while ids.slots[unsigned(slot)].key != 0 and ids.slots[unsigned(slot)].key != key:
+    while ids.slots[slot].key != 0 and ids.slots[slot].key != key:
         slot = slot + 1 if slot + 1 < len(ids.slots) else 0
-    known = ids.slots[unsigned(slot)]
+    known = ids.slots[slot]
     if _is_forgotten(ids, known):
         known.state, known.rival, known.shared = GONE, 0, False
     return known

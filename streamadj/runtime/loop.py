@@ -4,6 +4,7 @@ Each turn does the first thing that is due, so that the results do not depend on
 """
 
 from streamadj.compiled import entry, inlined, kernel
+from streamadj.compiled.lanes import prefetch
 from streamadj.runtime import arrivals, ids, steps, waiting
 from streamadj.runtime.message import (
     EARLY,
@@ -19,12 +20,10 @@ from streamadj.runtime.message import (
     Message,
 )
 from streamadj.runtime.state import DROPPING, HOLDING, LEARNING, SCORING, Batch, Stream, Work
-from streamadj.runtime.steps import CLASSES_FULL, DONE, IDS_FULL, LOG_FULL, TRACE_FULL
+from streamadj.runtime.steps import AHEAD, CLASSES_FULL, DONE, IDS_FULL, LOG_FULL, TRACE_FULL
 from streamadj.runtime.trace import WINDOWS
 
 STEPS_IN_A_TURN = 3
-AHEAD = 8
-"""Records by which an id's memory is asked for before it is needed."""
 
 
 @kernel
@@ -109,6 +108,7 @@ def _take_record(work: Work, stream: Stream, batch: Batch) -> int:
     may_wait = record.label < 0 or not record.has_text or work.delay or work.selects or batch.mode != LEARNING
     if may_wait and not waiting.has_room(stream.log, work.wanted):
         return LOG_FULL
+    prefetch(batch.records, batch.order[min(work.at + 2 * AHEAD, len(batch.order) - 1)])
     ids.expect(stream.ids, batch.records[batch.order[min(work.at + AHEAD, len(batch.order) - 1)]].id)
     steps.count_mentions(stream, content.suggestions)
     batch.fates[work.row] = arrivals.take(work, stream, batch)

@@ -7,6 +7,7 @@ one place in which a model can run out of room.
 import math
 
 from streamadj.compiled import Floats, inlined, kernel, signed, unrolled
+from streamadj.compiled.lanes import prefetch
 from streamadj.limits import MAX_SUGGESTIONS
 from streamadj.model import steps as model_steps
 from streamadj.model.distributions import MISSING, argmax
@@ -20,6 +21,8 @@ DONE, TRACE_FULL, IDS_FULL, LOG_FULL, TABLE_FULL, CLASSES_FULL, VALUES_FULL, RET
 """Why the loop returns to Python."""
 LEARN_LABEL, LEARN_SELECTION = 1, 2
 """The lessons."""
+AHEAD = 8
+"""Records or steps by which their memory is asked for before it is needed."""
 LABELS_PER_MENTION = 20
 """A name that no label has had becomes a class if it has been suggested once for every so many labels. So another
 model's stray answers do not."""
@@ -118,11 +121,11 @@ def _write_distribution(proba: Floats, classes: int, out: Floats) -> None:
 def predict(work: Work, stream: Stream, batch: Batch) -> None:
     """Predict the current row, while the next one's weights come from memory."""
     model, scratch, content = stream.model, work.scratch, content_of_row(batch, work.row)
-    if work.at + 1 < batch.ends[work.stream]:
-        model_steps.fetch(model, content_of_row(batch, batch.order[work.at + 1]).hashes)
     _give(work, stream, content)
     model_steps.score(model, scratch, content.hashes, content.values)
     model_steps.predict(model, scratch, batch.mode < SCORING)
+    if work.at + 1 < batch.ends[work.stream]:
+        model_steps.fetch(model, content_of_row(batch, batch.order[work.at + 1]).hashes)
     batch.records[work.row].classes = model.classes
     first, second, count = scratch.proba, scratch.plain, model.classes
     if batch.mode == LIKELIHOODS:
@@ -136,6 +139,7 @@ def predict(work: Work, stream: Stream, batch: Batch) -> None:
 def _note(work: Work, stream: Stream, kind: int, message: Message) -> Step:
     step = work.trace.steps[work.trace.count]
     work.trace.count += 1
+    prefetch(work.trace.steps, work.trace.count + AHEAD)
     step.kind, step.stream, step.row, step.clock = kind, work.stream, work.row, stream.clock
     step.messages = stream.counts.messages
     step.serial, step.time, step.author, step.text = message.serial, message.time, message.author, message.text

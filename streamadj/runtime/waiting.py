@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamadj.compiled import Floats, Integers, Many, State, Unsaved, entry, inlined, kernel, unsigned, viewing
+from streamadj.compiled import Floats, Integers, Many, State, Unsaved, entry, inlined, kernel, viewing
 from streamadj.runtime import ids as known_ids
 from streamadj.runtime.ids import Ids, Known
 from streamadj.runtime.message import GONE, Content, Message
@@ -57,7 +57,7 @@ def has_room(log: Log, size: int) -> bool:
 @kernel
 def _copy(source: Floats, target: Floats, start: int) -> None:
     for i in range(len(source)):
-        target[unsigned(start + i)] = source[unsigned(i)]
+        target[start + i] = source[i]
 
 
 @kernel
@@ -73,7 +73,7 @@ def pack_features(message: Message, hashes: Integers, values: Floats, out: Integ
 def unpack_features(log: Log, message: Message, hashes: Integers, values: Floats) -> None:
     start = message.start + _size(message) - message.features
     for i in range(message.features):
-        packed = log.data[unsigned(start + i)]
+        packed = log.data[start + i]
         hashes[i], values[i] = packed | 1, message.high if packed & 1 else message.low
 
 
@@ -121,7 +121,7 @@ def compact(log: Log, ids: Ids) -> None:
         if message.state != GONE:
             start, size = message.start, _size(message)
             for i in range(size):
-                log.data[unsigned(data_end + i)] = log.data[unsigned(start + i)]
+                log.data[data_end + i] = log.data[start + i]
             message.start, known_ids.find(ids, message.key).position = data_end, end
             log.messages[end] = message
             end, due, data_end = end + 1, due + (position < log.due), data_end + size

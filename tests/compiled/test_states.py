@@ -5,8 +5,8 @@ from typing import Annotated
 import numpy as np
 import pytest
 
-from streamadj.compiled import Floats, Many, Record, State, Unsaved, copy, entry, nbytes, resize, restore, saved
-from streamadj.compiled.lanes import blocks, exp, largest, log, maximum, minimum, spread, sqrt, total
+from streamadj.compiled import Floats, Many, Record, State, Unsaved, copy, entry, resize, restore, saved
+from streamadj.compiled.lanes import blocks, exp, find, largest, log, log_ratio, maximum, minimum, spread, sqrt, total
 
 
 class Pair(Record):
@@ -62,10 +62,8 @@ def test_compiled_code_agrees_with_python(whole):
 
 
 def test_resizing_follows_renamed_sizes_and_keeps_the_numbers(whole):
-    before = nbytes(whole)
     resize(whole, classes=24)
     assert (whole.first.cells.shape, whole.parts[0].cells.shape, whole.first.cells[0, 10]) == ((2, 24), (2, 8), 20)
-    assert nbytes(whole) == before + 2 * 24 * 4
 
 
 def test_what_is_saved_is_restored_into_a_larger_state(whole):
@@ -77,3 +75,27 @@ def test_what_is_saved_is_restored_into_a_larger_state(whole):
         restore(whole, saved(larger))
     with pytest.raises(ValueError, match="not finite"):
         restore(whole, {"sum": np.array(np.nan)})
+
+
+@entry
+def _log_ratios(left, right, out):
+    for k in blocks(len(out)):
+        out[k] = log_ratio(left[k], right[k])
+
+
+def test_the_quick_logarithm_is_within_its_bound_and_the_same_in_python():
+    left, right = np.exp(np.random.default_rng(0).uniform(-2, 16, (2, 4096))).astype(np.float32)
+    _log_ratios(left, right, found := np.zeros(4096, np.float32))
+    assert found.tolist() == log_ratio(left, right).tolist()
+    assert found == pytest.approx(np.log(left / right), abs=0.06)
+
+
+@entry
+def _find(keys, at, key):
+    return find(keys, at, key)
+
+
+@pytest.mark.parametrize(("at", "key", "place"), [(0, 2**32 - 1, 3), (0, 9, 8), (8, 9, 8), (8, 1, 10)])
+def test_a_block_is_searched_for_a_key_or_a_free_place(at, key, place):
+    keys = np.array([1, 2, 3, 2**32 - 1, 5, 6, 7, 8, 9, 10, *6 * [0]], np.uint32)
+    assert _find(keys, at, key) == find(keys, at, key) == place

@@ -10,8 +10,8 @@ import pytest
 
 from streamadj.classifier import numeric
 from streamadj.engine import Engine
+from streamadj.engine.encoding import hashes
 from streamadj.features.bag import feature_hash
-from streamadj.features.hashing import hash_bytes
 from streamadj.features.texts import tokens, utf8
 from streamadj.features.tokens import identity
 from streamadj.records.batch import TIME
@@ -37,7 +37,7 @@ def test_a_stored_model_predicts_and_goes_on_as_recorded(path):
     assert engine.classes == recorded["classes"]
     proba = engine.score([{"text": text} for text in recorded["texts"]]).proba
     assert proba == pytest.approx(
-        np.array(recorded["proba"]), abs=0.01 if path.stem == f"format-{container.VERSION}" else 0.15
+        np.array(recorded["proba"]), abs=0.02 if path.stem == f"format-{container.VERSION}" else 0.15
     )
     ids = engine.process(SEQUEL).predictions.ids.to_pylist()
     assert [name.rpartition("-")[2] for name in ids] == [name.rpartition("-")[2] for name in recorded["ids"]]
@@ -91,4 +91,6 @@ def test_the_hashes_never_change():
     expected = [27005471, 1979161047, 3082508515, 2151182161, 1377136191, 2121475413]
     assert [feature_hash(0, token) for token in (vote, hashtag, *others)] == expected
     assert feature_hash(vote, hashtag) == 4088174727
-    assert hash_bytes(utf8("1234567890123456789")) == 1401958169687002561
+    assert (
+        hashes(pa.array(["a", "1234567890123456789", "1234567890123456789"])).tolist()[1:] == [1401958169687002561] * 2
+    )

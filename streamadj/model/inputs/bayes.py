@@ -15,12 +15,14 @@ from streamadj.model.table import Scores, Table
 FIRST_BETAS = 0.4, 0.2
 LONGEST = 10.0
 """A text adds at most this many times the mean length to its outcome's mass, so that one book cannot unbalance it."""
+STALE = 1.001
+"""The scales are worked out again once a mass has grown by this factor."""
 
 
 class Bayes(State):
     column: int  # Of the first outcome's counts.
     exact_mass: Annotated[Floats, "outcomes"]  # Each outcome's counts, summed over the features.
-    mass: PerOutcome  # The same in 32 bits, which would stop counting.
+    mass: PerOutcome  # The same at the last `refresh`, in 32 bits.
     total: float  # The same for all labels, also those whose outcome was missing.
     factor: float  # Of the score.
 
@@ -32,6 +34,8 @@ def refresh(bayes: Bayes, table: Table, outcomes: int) -> None:
     Of K outcomes, each changes the counts outside it by about 1/K, which the factor K/4 makes up for. K is the
     effective number, (Σ mass)² / Σ mass², which a few stray labels do not change.
     """
+    for outcome in range(outcomes):
+        bayes.mass[outcome] = bayes.exact_mass[outcome]
     masses = squares = spread(0)
     for k in blocks(outcomes):
         masses, squares = masses + bayes.mass[k], squares + bayes.mass[k] * bayes.mass[k]
@@ -60,5 +64,6 @@ def learn(bayes: Bayes, table: Table, scores: Scores, outcomes: int, outcome: in
     bayes.total += mass
     if outcome != MISSING:
         bayes.exact_mass[outcome] += mass
-        bayes.mass[outcome], scores.counted[bayes.column + outcome] = bayes.exact_mass[outcome], weight
-    refresh(bayes, table, outcomes)
+        scores.counted[bayes.column + outcome] = weight
+    if outcome == MISSING or bayes.exact_mass[outcome] > STALE * bayes.mass[outcome]:
+        refresh(bayes, table, outcomes)

@@ -10,7 +10,7 @@ from typing import Annotated
 
 from streamadj.compiled import Floats, State, kernel
 from streamadj.compiled.lanes import blocks, log, spread
-from streamadj.model.distributions import MISSING, Mean, PerClass, PerOutcome, add
+from streamadj.model.distributions import MISSING, Mean, PerClass, PerOutcome, add, flushed
 
 FIRST_BETAS = 1.0, 0.5
 FIRST_RELIABILITY = 0.7
@@ -85,7 +85,7 @@ def learn_confusion(confusion: Confusion, chances: Floats, j: int, classes: int,
         answer, kept = _first(chances, j, classes), 1 - 1 / MEMORY
         confusion.labels[outcome] = kept * confusion.labels[outcome] + weight
         for k in blocks(classes):
-            confusion.counts[outcome, k] = kept * confusion.counts[outcome, k] + weight * (k == answer)
+            confusion.counts[outcome, k] = flushed(kept * confusion.counts[outcome, k]) + weight * (k == answer)
 
 
 @kernel
@@ -96,4 +96,4 @@ def learn_source(source: Source, chances: Floats, j: int, classes: int, y: int, 
     add(source.reliable, meant / (meant + (1 - rho) / classes), weight, MEMORY)
     source.answered = kept * source.answered + weight
     for k in blocks(classes):
-        source.answers[k] = kept * source.answers[k] + weight * (k == answer)
+        source.answers[k] = flushed(kept * source.answers[k]) + weight * (k == answer)
