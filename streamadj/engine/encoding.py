@@ -48,6 +48,11 @@ def valid(values: pa.Array) -> Flags:
     return np.asarray(values.is_valid())
 
 
+def flags(batch: pa.RecordBatch, name: str) -> Flags:
+    is_given = name in batch.schema.names
+    return np.asarray(column(batch, name, pa.bool_()).fill_null(False)) if is_given else np.zeros(len(batch), bool)
+
+
 def text_column(batch: pa.RecordBatch) -> pa.Array:
     is_string = "text" in batch.schema.names and batch.schema.field("text").type == pa.string()
     return column(batch, "text", pa.string() if is_string else pa.large_string())
@@ -72,25 +77,24 @@ def invented_ids(texts: pa.Array, first: int) -> pa.Array:
 def records_of(batch: pa.RecordBatch, settings: Settings) -> tuple[NDArray[Any], Reasons]:
     """With all that does not depend on a record's model, and the reason for each row that cannot be used."""
     records, names = BLANK.view(np.uint8)[None].repeat(len(batch), axis=0).view(BLANK.dtype)[:, 0], batch.schema.names
-    records["has_text"] = has_text = valid(text_column(batch))
+    has_text, has_id = valid(text_column(batch)), valid(column(batch, "id", pa.string()))
     times = column(batch, "clock" if "clock" in names else "time", TIME).view(pa.int64())
     records["time"] = time = np.asarray(times.fill_null(NO_TIME) if times.null_count else times)
-    for name, field in (("audited", "audited"), ("erase", "erases")):
-        if name in names:
-            records[field] = column(batch, name, pa.bool_()).fill_null(False)
+    erases = flags(batch, "erase")
+    records["has_text"] = has_text & ~erases
+    for field, values in (("audited", flags(batch, "audited")), ("erases", erases)):
+        records[field][values] = True
     if "author" in names:
         authors = column(batch, "author", pa.string())
         records["author"] = found = hashes(authors) * valid(authors)
-        records["holdout"] = (found != 0) & (found < settings.holdout_authors * 2.0**63)
-    has_id = valid(column(batch, "id", pa.string()))
-    records["has_text"] &= ~records["erases"]
+        records["holdout"][(found != 0) & (found < settings.holdout_authors * 2.0**63)] = True
     faults = {
-        "the record has neither a text nor an id": ~has_id & (~has_text | records["erases"]),
+        "the record has neither a text nor an id": ~has_id & (~has_text | erases),
         "the time is not in the calendar": (time != NO_TIME) & ((time < FIRST_TIME) | (time > LAST_TIME)),
     }
     if settings.model_per:
         is_nameless = pc.equal(column(batch, "model", pa.string()).fill_null(""), "").to_numpy(False)
-        faults[f"no tenant: {settings.model_per!r} is missing"] = is_nameless & ~records["erases"]
+        faults[f"no tenant: {settings.model_per!r} is missing"] = is_nameless & ~erases
     return records, {row: reason for reason, rows in faults.items() for row in np.flatnonzero(rows).tolist()}
 
 

@@ -271,6 +271,11 @@ class Engine:
             for m, (n, t) in enumerate(zip(self.settings.names, terms, strict=True))
         }
 
+    def keep_outcomes(self) -> Self:
+        """From now on fill `Output.outcomes`, which reports are made of. `spellings` names their codes."""
+        self._runner.keeps_outcomes = True
+        return self
+
     @_alone
     def spellings(self, tenant: str | None = None) -> tuple[list[str], dict[str, list[str]]]:
         """By code, the names of the classes and of each confounder's values. They are for `Output.outcomes`."""

@@ -80,7 +80,7 @@ class Output:
 
     @cached_property
     def outcomes(self) -> NDArray[Any]:
-        """A `Step` for each prediction that met its first label, for reports. `Engine.spellings` names its codes."""
+        """After `Engine.keep_outcomes`, a `Step` for each prediction that met its first label."""
         return np.concatenate([zeros(Step, 0)[:], *(steps for steps, _ in self._outcomes)], dtype=Step.dtype)
 
     @cached_property
@@ -134,7 +134,7 @@ class Processing:
         batch, records = self._prepared.batch, self.records
         names, is_used = column(batch, "model", pa.string()), np.ones(len(batch), bool)
         is_used[list(self._rejected)] = False
-        for_all = is_used & records["erases"] & ~encoding.valid(names) & bool(self._settings.model_per)
+        for_all = is_used & encoding.flags(batch, "erase") & ~encoding.valid(names) & bool(self._settings.model_per)
         records["time"][for_all] = NO_TIME
         for rows, found in self._parts(for_all):
             refused: Reasons = {}
@@ -212,8 +212,8 @@ class Processing:
             self.contents[rows][is_bare] = hashes_of(Texts(numbers.view(np.uint8), 4 * starts))[is_bare]
 
     def _note_words(self, rows: slice, groups: Groups) -> None:
-        serials, texts = self.records["serial"][rows], self._prepared.texts
-        at = np.flatnonzero((serials > 0) & vocabulary.is_sampled(serials, bool(self._settings.model_per)))
+        serials, texts = self.records["serial"][rows].copy(), self._prepared.texts
+        at = np.flatnonzero(vocabulary.is_sampled(serials, bool(self._settings.model_per)))
         if len(at):
             notes, own = vocabulary.Notes(), rows.start + at
             notes.vocabularies = [tenant.vocabulary for tenant in groups.tenants]

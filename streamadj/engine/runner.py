@@ -2,14 +2,15 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamadj.compiled import zeros
+from streamadj.compiled import specialised, zeros
 from streamadj.engine.tenant import Tenant
 from streamadj.model import retuning, setup
 from streamadj.monitors import state as monitors
@@ -28,6 +29,11 @@ NEVER = 1 << 62
 """The length of a window while no events are wanted."""
 
 
+@cache
+def _loop() -> Callable[[Work, Batch, int], int]:
+    return specialised(loop.run, Work(), Batch(), 0)
+
+
 class Runner:
     """Serves all the models of an engine."""
 
@@ -37,6 +43,7 @@ class Runner:
         self._traced, self._is_shielded = list[Tenant](), False
         self._events: list[Placed] | None = None
         self._outcomes: list[NDArray[Any]] = []
+        self.keeps_outcomes = False
         self._vector_length = self.longest = 0
         """The features of the longest text that there is room for."""
         self.configure(settings)
@@ -111,7 +118,7 @@ class Runner:
         """Take a batch whose events are not wanted. The monitors lag until `settle`: call that before other tenants."""
         self._traced = tenants
         try:
-            while need := loop.run(self.work, batch, mode):
+            while need := _loop()(self.work, batch, mode):
                 with self.uninterrupted():
                     self._see_to(need, tenants[self.work.stream])
         except BaseException:  # The rest of the batch is given up.
@@ -121,7 +128,7 @@ class Runner:
     def settle(self) -> None:
         """Bring the monitors up to date."""
         if count := self.work.trace.count:
-            if self._events is not None:
+            if self._events is not None and self.keeps_outcomes:
                 taken = self.work.trace.steps[:count]
                 self._outcomes.append(taken.take(np.flatnonzero(taken["kind"] == OUTCOME)))
             with self.uninterrupted():

@@ -56,8 +56,8 @@ class Single:
         batch, features, self._room = self._batch, bags.room_for(2 * size), 2 * size
         batch.hashes, batch.values = np.zeros(features, np.uint32), np.zeros(features, np.float32)
         self._content = np.zeros(2 * size + 1, np.uint8)
-        self._bytes, self._starts = self._content.data, batch.starts[FEATURES]
-        self._reading = self._content, self._bounds, *self._rules, batch.hashes, batch.values, self._starts
+        self._bytes, self._starts = self._content.data, batch.starts[FEATURES].data
+        self._reading = self._content, self._bounds, *self._rules, batch.hashes, batch.values, batch.starts[FEATURES]
 
     def read(self, text: str) -> None:
         content = text.encode("utf-8", "surrogatepass")
@@ -68,8 +68,8 @@ class Single:
             self._batch.starts[NUMBERS, 1] = 0
         self.text, self._bytes[:size], self._end[0] = text, content, size
         bags.read_into(bags.READERS.reader, *self._reading)
-        if 2 * size > self._runner.longest:
-            self._runner.fit_text(self._tenants[0], int(self._starts[1]))
+        if self._starts[1] > self._runner.longest:
+            self._runner.fit_text(self._tenants[0], self._starts[1])
 
     def fill(self, name: bytes, hashes: Integers, values: Floats, vector: Floats) -> None:
         """Numeric features, and at least as many bytes that tell them from others."""
@@ -93,5 +93,5 @@ class Single:
         ids[0] = keys[0] = content & KEY_BITS or 1
         texts[0], labels[0], weights[0] = content & MASK or 1, label, weight
         self._runner.step(self._batch, LEARNING, self._tenants)
-        if vocabulary.is_sampled(serials[0]) and serials[0] and self.text is not None:
+        if vocabulary.is_sampled(serials[0]) and self.text is not None:
             vocabulary.note_words(self._notes, self._content, np.array([[0, 0, self._end[0], texts[0]]]))

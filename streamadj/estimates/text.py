@@ -166,14 +166,15 @@ def _cell_means(scores: Array, y: Array, z: Array, classes: int) -> Array:
     return means(y * values + z, classes * values, prior, SMOOTHING)
 
 
-def gives_away(table: Array) -> bool:
-    """Whether a column's value has (almost) always told the class, in these counts of labels by class and value.
+def gives_away(tables: Array) -> Array:
+    """Whether a column's value has (almost) always told the class, in counts of labels by [..., class, value].
 
     No model can then tell the value's words from the class's.
 
-    >>> gives_away(np.array([[400, 1], [0, 300]])), gives_away(np.array([[400, 40], [30, 300]]))
-    (True, False)
+    >>> gives_away(np.array([[[400, 1], [0, 300]], [[400, 40], [30, 300]]])).tolist()
+    [True, False]
     """
-    unexpected, exceptions = table.sum() - table.sum(axis=1).max(), table.sum() - table.max(axis=0).sum()
-    enough = unexpected >= 30 and table.sum() >= 5 * np.count_nonzero(table.sum(axis=0))
-    return bool(enough and exceptions < 50 and exceptions + 2 * exceptions**0.5 < 0.05 * unexpected)
+    labels = tables.sum(axis=(-2, -1))
+    unexpected, exceptions = labels - tables.sum(axis=-1).max(axis=-1), labels - tables.max(axis=-2).sum(axis=-1)
+    enough = (unexpected >= 30) & (labels >= 5 * np.count_nonzero(tables.sum(axis=-2), axis=-1))
+    return np.asarray(enough & (exceptions < 50) & (exceptions + 2 * np.abs(exceptions) ** 0.5 < 0.05 * unexpected))

@@ -89,8 +89,7 @@ def are_stale(totals: Array) -> Array:
 
 def are_inseparable(readings: Readings) -> Array:
     """By reading and confounder."""
-    tables = readings.cells[: readings.count]
-    return np.array([[gives_away(table.T) for table in own] for own in tables]).reshape(tables.shape[:2])
+    return gives_away(readings.cells[: readings.count].swapaxes(-2, -1))
 
 
 def r_from_text(readings: Readings, is_supported: Array, largest_error: float = LARGEST_R_ERROR) -> Array:

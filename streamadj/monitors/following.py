@@ -29,7 +29,8 @@ class Follower(State):
     at: int
     monitors: Annotated[list[Monitor], 0]  # Of the trace's streams.
     readings: Readings
-    new_classes: Annotated[Integers, "?", "steps"]  # Whether each step brought a class's first label.
+    new_classes: int
+    first_labels: Annotated[Integers, "steps"]  # The steps that brought those.
 
 
 @inlined
@@ -78,7 +79,8 @@ def _label(follower: Follower, monitor: Monitor, step: Step) -> bool:
     monitor.labels, monitor.last_label_at = monitor.labels + 1, monitor.messages
     monitor.newest, monitor.classes = max(monitor.newest, step.serial), max(monitor.classes, y + 1, step.leaning + 1)
     monitor.labelled_until = max(monitor.labelled_until, step.time) if step.serial else monitor.labelled_until
-    follower.new_classes[follower.at] = not monitor.learned[y]
+    follower.first_labels[follower.new_classes] = follower.at
+    follower.new_classes += not monitor.learned[y]
     monitor.learned[y] += 1
     if follower.max_weight and step.guess != NONE:
         selection.note_label(monitor.selection, step, follower.max_weight)
@@ -99,7 +101,7 @@ def follow(follower: Follower, trace: Trace) -> int:
     """
     while follower.at < trace.count:
         step, raised = trace.steps[follower.at], False
-        monitor, follower.new_classes[follower.at] = follower.monitors[step.stream], False
+        monitor = follower.monitors[step.stream]
         is_full = (
             monitor.messages >= len(monitor.recent) < RECENT or monitor.labels >= len(monitor.labelled) < REFERENCE
         )

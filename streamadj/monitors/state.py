@@ -91,7 +91,7 @@ def new_monitor(settings: Settings) -> Monitor:
 def fit(monitor: Monitor, classes: int, values: list[int]) -> None:
     """Make room for so many codes."""
     if classes > len(monitor.learned):
-        resize(monitor, classes=classes + classes // 2)
+        resize(monitor, classes=2 * classes)
     for association, count in zip(monitor.associations, values, strict=True):
         if count > association.cells.shape[2]:
             resize(association, values=count + count // 2)

@@ -71,7 +71,7 @@ class Watcher:
                 self._clear(follower.readings.count - 1)
             events += [(follower.at, self.event(kind, subject, clock, subject.monitor.messages, f)) for f in found]
             follower.at += 1
-        for at in np.flatnonzero(follower.new_classes[: trace.count]).tolist():
+        for at in follower.first_labels[: follower.new_classes].tolist():
             stream, clock, messages, label = (int(steps[name][at]) for name in ("stream", "clock", "messages", "label"))
             fields = {"label": subjects[stream].spellings()[label]}
             events.append((at, self.event("new_class", subjects[stream], clock, messages, fields)))
@@ -81,11 +81,11 @@ class Watcher:
 
     def _begin(self, trace: Trace, subjects: Sequence[Subject]) -> None:
         follower = self._follower
-        follower.at = 0
+        follower.at = follower.new_classes = 0
         if subjects is not self._subjects:
             self._subjects, follower.monitors = subjects, [subject.monitor for subject in subjects]
-        if len(follower.new_classes) < len(trace.steps):
-            follower.new_classes = np.zeros(len(trace.steps), bool)
+        if len(follower.first_labels) < len(trace.steps):
+            follower.first_labels = np.zeros(len(trace.steps), np.int64)
 
     def _clear(self, first: int) -> None:
         readings = self._follower.readings

@@ -36,7 +36,7 @@ class Recorder:
     """Stands in for the engine, and watches. Its batches must have passed through `cut`."""
 
     def __init__(self, engine: Engine) -> None:
-        self.engine, settings = engine, engine.settings
+        self.engine, settings = engine.keep_outcomes(), engine.settings
         self.events: list[Event] = []
         self._outcomes: defaultdict[str | None, list[Array]] = defaultdict(list)
         self._has_words = bool(settings.names) and settings.strategy != "plain" and not settings.model_per

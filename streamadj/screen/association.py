@@ -63,7 +63,7 @@ def measure_association(labelled: Outcomes, name: str) -> Association:
     classes, values = labelled.classes, labelled.values[name]
     blocks = _blocks(labelled, name)
     counts = blocks.sum(axis=1)
-    found = Association(float(np.mean([_cramers_v(table) for table in counts])), gives_away(counts.sum(axis=0)))
+    found = Association(float(np.mean([_cramers_v(table) for table in counts])), bool(gives_away(counts.sum(axis=0))))
     r = _correlations(counts)
     observed = _variances(r)
     if np.isnan(observed).all():

@@ -137,7 +137,8 @@ def _replays(
     with ThreadPoolExecutor(workers) as threads:
         for start in range(0, len(models), workers):
             some = models[start : start + workers]
-            engines, results = [Engine(_settings(names, {**given, "window": _NO_WINDOWS})) for names in some], []
+            engines = [Engine(_settings(names, {**given, "window": _NO_WINDOWS})).keep_outcomes() for names in some]
+            results = []
             for batch in (whole[at : at + rows] for whole in spool for at in range(0, len(whole), rows)):
                 results.append(list(threads.map(_process, engines, [batch] * len(some))))
                 show(done := done + len(some) * len(batch), len(models))
