@@ -1,7 +1,8 @@
 """The scikit-learn classifier."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,16 +14,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from streamadj.classifier.columns import confounder_rows, listed
 from streamadj.classifier.estimator import Classifier
 from streamadj.classifier.messages import Messages, messages, row_name
+from streamadj.classifier.parameters import Parameters
 from streamadj.classifier.schedule import schedule
 from streamadj.errors import StreamadjError
 from streamadj.limits import MAX_CLASSES
 from streamadj.records.missing import is_missing
-from streamadj.settings import Estimator, Settings, Strategy, Tuning
-
-_DEFAULT = Settings()
 
 
-class BatchClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+@dataclass(eq=False, repr=False, kw_only=True)
+class BatchClassifier(Parameters, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """`Classifier` with scikit-learn's methods. X is a column of texts, or a matrix of numbers.
 
     With `vectors` or `suggestions`, X is a table that has those columns, and `text`.
@@ -47,33 +47,7 @@ class BatchClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ['Left']
     """
 
-    classes_: NDArray[Any]
-    vectors: str | Sequence[str] | None = None  # A classifier that an earlier release pickled lacks these three.
-    suggestions: str | Sequence[str] | None = None
-    encoder = _DEFAULT.encoder
-
-    def __init__(
-        self,
-        *,
-        keywords: Mapping[str, Sequence[str]] | None = None,
-        strategy: Strategy = _DEFAULT.strategy,
-        v: Literal["auto"] | float | dict[str, float] = _DEFAULT.v,
-        candidates: Sequence[float] = _DEFAULT.candidates,
-        tuning: Tuning = _DEFAULT.tuning,
-        tradeoff: float = _DEFAULT.tradeoff,
-        hold_shares: bool = _DEFAULT.hold_shares,
-        pz: Estimator = _DEFAULT.pz,
-        pairs: bool = _DEFAULT.pairs,
-        table_mb: float = _DEFAULT.table_mb,
-        vectors: str | Sequence[str] | None = None,
-        suggestions: str | Sequence[str] | None = None,
-        encoder: str = _DEFAULT.encoder,
-        random_state: Any = 0,
-    ) -> None:
-        self.keywords, self.strategy, self.v, self.candidates = keywords, strategy, v, candidates
-        self.tuning, self.tradeoff, self.hold_shares = tuning, tradeoff, hold_shares
-        self.pz, self.pairs, self.table_mb, self.random_state = pz, pairs, table_mb, random_state
-        self.vectors, self.suggestions, self.encoder = vectors, suggestions, encoder
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any, z: Any = None, sample_weight: Any = None) -> Self:
         """Learn from nothing, in a shuffled order. z is a column, or a table with a column for each confounder."""
@@ -102,7 +76,7 @@ class BatchClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for label in known.tolist():
             self._numbers.setdefault(label, label if self.suggestions else len(self._numbers))
         ys = [self._numbers[label] for label in labels.tolist()]
-        zs = confounder_rows(z, self._model.confounders, len(xs))
+        zs = confounder_rows(z, list(self._model.confounders), len(xs))
         seed = check_random_state(self.random_state).randint(2**31)
         steps = schedule(xs, list(zip(ys, zs, strict=True)), weights, seed)
         if self.vectors or self.suggestions or self.encoder:  # These are far quicker in a batch.
@@ -114,7 +88,7 @@ class BatchClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 self._model.learn_one(xs[row], ys[row], zs[row], weight)
             except StreamadjError as error:
                 raise StreamadjError(f"{row_name(X, row)}: {error}") from None
-        self.classes_ = known
+        self.classes_: NDArray[Any] = known
         return self
 
     def observe(self, X: Any) -> Self:

@@ -1,11 +1,11 @@
 """The river classifier."""
 
-import inspect
 import numbers
 import os
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Self
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import pyarrow as pa
@@ -14,14 +14,14 @@ from river import base
 from streamadj.classifier.codes import spelling
 from streamadj.classifier.columns import column_names, confounder_rows, listed, pandas_of
 from streamadj.classifier.messages import Messages, are_texts, feature_names, messages, row_name
+from streamadj.classifier.parameters import DEFAULT, Parameters
 from streamadj.classifier.stepper import Stepper
 from streamadj.errors import StreamadjError
 from streamadj.records.missing import is_missing
-from streamadj.settings import Estimator, Settings, Strategy, Tuning
+from streamadj.settings import Settings
 from streamadj.status import Status
 
 Message = str | Mapping[Any, Any]
-_DEFAULT = Settings()
 
 
 class Word(NamedTuple):
@@ -32,7 +32,8 @@ class Word(NamedTuple):
     adjusted: dict[Any, float]
 
 
-class Classifier(base.MiniBatchClassifier):
+@dataclass(eq=False, repr=False)
+class Classifier(Parameters, base.MiniBatchClassifier):
     """An online classifier that stays right when a confounder's tie to the label shifts.
 
     A message x is a text, or a dict of numeric features. With `vectors` or `suggestions` it is a dict that has those
@@ -57,41 +58,18 @@ class Classifier(base.MiniBatchClassifier):
     'Left'
     """
 
-    def __getattr__(self, name: str) -> Any:
-        """A classifier that an earlier release pickled lacks the newer parameters."""
-        if name not in Settings.__struct_fields__:
-            raise AttributeError(name)
-        return getattr(_DEFAULT, name)
+    confounders: str | Sequence[str] = ("z",)
+    _: KW_ONLY
+    pz_memory: int = DEFAULT.pz_memory
+    waiting_mb: float = DEFAULT.waiting_mb
+    false_alarm_every: int = DEFAULT.false_alarm_every
+    classes: Sequence[Any] | None = None
+    all_classes: bool = DEFAULT.all_classes
 
-    def __init__(
-        self,
-        confounders: str | Sequence[str] = ("z",),
-        *,
-        keywords: Mapping[str, Sequence[str]] | None = None,
-        strategy: Strategy = _DEFAULT.strategy,
-        v: Literal["auto"] | float | dict[str, float] = _DEFAULT.v,
-        candidates: Sequence[float] = _DEFAULT.candidates,
-        tuning: Tuning = _DEFAULT.tuning,
-        tradeoff: float = _DEFAULT.tradeoff,
-        hold_shares: bool = _DEFAULT.hold_shares,
-        pz: Estimator = _DEFAULT.pz,
-        pz_memory: int = _DEFAULT.pz_memory,
-        pairs: bool = _DEFAULT.pairs,
-        table_mb: float = _DEFAULT.table_mb,
-        waiting_mb: float = _DEFAULT.waiting_mb,
-        false_alarm_every: int = _DEFAULT.false_alarm_every,
-        vectors: str | Sequence[str] | None = None,
-        suggestions: str | Sequence[str] | None = None,
-        encoder: str = _DEFAULT.encoder,
-        classes: Sequence[Any] | None = None,
-        all_classes: bool = _DEFAULT.all_classes,
-    ) -> None:
-        self.confounders, self.vectors, self.suggestions = map(_names, (confounders, vectors, suggestions))
-        self.encoder, self.classes, self.all_classes = encoder, _names(classes), all_classes
-        self.keywords, self.strategy, self.v, self.candidates = keywords or {}, strategy, v, candidates
-        self.tuning, self.tradeoff, self.hold_shares = tuning, tradeoff, hold_shares
-        self.pz, self.pz_memory, self.pairs = pz, pz_memory, pairs
-        self.table_mb, self.waiting_mb, self.false_alarm_every = table_mb, waiting_mb, false_alarm_every
+    def __post_init__(self) -> None:
+        for name in ("confounders", "vectors", "suggestions", "classes"):
+            setattr(self, name, _names(getattr(self, name)))
+        self.keywords = self.keywords or {}
         given = msgspec.to_builtins(self._get_params(), enc_hook=_plain)
         self._engine = Stepper(Settings.parse(given | {"classes": [*map(spelling, given["classes"])]}))
 
@@ -117,7 +95,7 @@ class Classifier(base.MiniBatchClassifier):
     def learn_many(self, X: Any, y: Any, z: Any = None, w: Any = 1.0) -> None:
         """`learn_one` for each message in turn. z is a column or a table, and w a number or a column."""
         xs = self._messages(X)
-        ys, zs = listed("y", y, len(xs)), confounder_rows(z, self.confounders, len(xs))
+        ys, zs = listed("y", y, len(xs)), confounder_rows(z, list(self.confounders), len(xs))
         ws: list[Any] = [w] * len(xs) if isinstance(w, numbers.Real) else listed("w", w, len(xs))
         for row, label in enumerate(ys):
             if ws[row] and isinstance(label, Hashable) and is_missing(label):
@@ -185,7 +163,7 @@ class Classifier(base.MiniBatchClassifier):
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The classifier of a model file, which may also come from the command line or an `Engine`."""
         engine = Stepper.load(path)
-        given = {name: getattr(engine.settings, name) for name in inspect.signature(cls).parameters}
+        given = {field.name: getattr(engine.settings, field.name) for field in fields(cls)}
         given["vectors"] = None if engine.features.vector else given["vectors"]
         model = cls(**given)
         model._engine = engine

@@ -8,12 +8,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from streamadj.mixtures.gaussians import Floats, Mixture, fit_classes, grown, shift
-from streamadj.mixtures.options import Options, Population
+from streamadj.mixtures.options import BatchOptions, checked
 from streamadj.mixtures.rows import UNLABELLED, check_magnitudes, encode, standardised, units
 from streamadj.mixtures.weights import fit_chances, lemma_weights
 
 
-class MixtureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class MixtureClassifier(BatchOptions, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A Gaussian mixture for each class, fitted to labelled and unlabelled rows.
 
     Parameters
@@ -50,24 +50,9 @@ class MixtureClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ['low']
     """
 
-    def __init__(
-        self,
-        components: int = 2,
-        *,
-        population: Population = "general",
-        weighted: bool = False,
-        shifted: bool = False,
-        inertia: float = 0.99,
-        steps: int = 5,
-        smoothing: float = 0.01,
-        max_weight: float = 20.0,
-    ) -> None:
-        self.components, self.population, self.weighted, self.shifted = components, population, weighted, shifted
-        self.inertia, self.steps, self.smoothing, self.max_weight = inertia, steps, smoothing, max_weight
-
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to rows whose y is None or NaN where there is no label. A missing feature counts as its mean."""
-        options = Options.parse(self.get_params())
+        options = checked(self.get_params())
         raw = validate_data(self, X, dtype=float, ensure_all_finite="allow-nan")
         self.classes_, labels = encode(raw, y)
         self._mean, self._deviation = units(raw)

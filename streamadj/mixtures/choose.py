@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array
 
 from streamadj.errors import StreamadjError
-from streamadj.mixtures.batch import MixtureClassifier
 from streamadj.mixtures.gaussians import Mixture, fit_classes, growing, shift
-from streamadj.mixtures.options import Options
+from streamadj.mixtures.options import checked
 from streamadj.mixtures.rows import UNLABELLED, encode, standardised, units
 from streamadj.mixtures.weights import fit_chances, lemma_weights
 
@@ -52,7 +51,7 @@ def choose_settings(
     2
     """
     kept = {name: value for name, value in (("components", components), ("inertia", inertia)) if value is not None}
-    options = Options.parse(MixtureClassifier().get_params() | kept)
+    options = checked(kept)
     raw = check_array(X, dtype=float, ensure_all_finite="allow-nan")
     classes, labels = encode(raw, y)
     order = np.random.default_rng(seed).permutation(len(raw))

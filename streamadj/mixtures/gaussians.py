@@ -12,6 +12,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -60,9 +61,7 @@ class Mixture:
 
     def responsibilities(self, rows: Floats) -> Floats:
         """The E step: p(component|x)."""
-        logs = self.log_densities(rows)
-        densities = np.exp(logs - logs.max(axis=1, keepdims=True))
-        return np.asarray(densities / densities.sum(axis=1, keepdims=True))
+        return np.asarray(softmax(self.log_densities(rows), axis=1))
 
     def posterior(self, rows: Floats) -> Floats:
         """p(y|x), with a column for each class."""

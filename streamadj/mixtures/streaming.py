@@ -1,6 +1,7 @@
 """The streaming form, as a river estimator."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,14 @@ from river import base
 
 from streamadj.errors import StreamadjError
 from streamadj.mixtures.gaussians import Floats
-from streamadj.mixtures.options import Options, Population
+from streamadj.mixtures.options import Options, checked
 from streamadj.mixtures.rows import UNLABELLED, check_magnitudes, check_sizes
 from streamadj.mixtures.running import RunningMixture, block_size
 from streamadj.records.missing import is_missing
 
 
-class StreamingMixtureClassifier(base.Classifier):
+@dataclass(eq=False, repr=False)
+class StreamingMixtureClassifier(Options, base.Classifier):
     """`MixtureClassifier` for a stream, by online EM in bounded memory.
 
     Rows take effect in blocks, which grow from one row to 100. A feature that x lacks is 0, as in river's linear
@@ -42,23 +44,8 @@ class StreamingMixtureClassifier(base.Classifier):
     ('high', 'low')
     """
 
-    def __init__(
-        self,
-        components: int = 2,
-        *,
-        population: Population = "general",
-        weighted: bool = False,
-        shifted: bool = False,
-        inertia: float = 0.99,
-        steps: int = 5,
-        smoothing: float = 0.01,
-        max_weight: float = 20.0,
-        memory: int = 5000,
-    ) -> None:
-        self.components, self.population, self.weighted, self.shifted = components, population, weighted, shifted
-        self.inertia, self.steps, self.smoothing, self.max_weight = inertia, steps, smoothing, max_weight
-        self.memory = memory
-        self._model = RunningMixture(Options.parse(self._get_params()))
+    def __post_init__(self) -> None:
+        self._model = RunningMixture(checked(self._get_params()))
         self._features: dict[Hashable, None] = {}
         self._classes: dict[Any, int] = {}
         self._rows: list[Floats] = []

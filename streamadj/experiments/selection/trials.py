@@ -37,7 +37,7 @@ class Batch:
         self.features, self.labels, self.selected = features, labels, labels != UNLABELLED
 
     def logistic(self, **settings: Any) -> Predict:
-        options, labels = _options(settings), self.labels[self.selected]
+        options, labels = Options(**settings), self.labels[self.selected]
         chances = fit_chances(self.features, self.selected)[self.selected] if options.weighted else None
         share = self.selected.mean()
         weights = None if chances is None else lemma_weights(chances, share, options.population, options.max_weight)
@@ -59,14 +59,14 @@ class Streaming(Batch):
         # The running mixture takes classes numbered as they come.
         classes = np.array(list(dict.fromkeys(self.labels[self.selected].tolist())))
         numbers = np.where(self.selected, np.equal.outer(self.labels, classes).argmax(axis=1), UNLABELLED)
-        model = RunningMixture(_options(settings))
+        model = RunningMixture(Options(**settings))
         for block in self._blocks():
             model.learn(self.features[block], numbers[block])
         return lambda features: classes[model.posterior(features).argmax(axis=1)]
 
     def logistic(self, **settings: Any) -> Predict:
         """One class against the rest, for each class."""
-        weigher, classes = RunningMixture(_options(settings)), np.unique(self.labels[self.selected])
+        weigher, classes = RunningMixture(Options(**settings)), np.unique(self.labels[self.selected])
         models, seen = [RunningLogistic() for _ in classes], 0
         for block in self._blocks():
             features, labels, selected = self.features[block], self.labels[block], self.selected[block]
@@ -83,10 +83,6 @@ class Streaming(Batch):
         while seen < len(self.labels):
             yield slice(seen, seen + block_size(seen))
             seen += block_size(seen)
-
-
-def _options(settings: dict[str, Any]) -> Options:
-    return Options.parse(MixtureClassifier(**settings).get_params())
 
 
 def run_trial(rows: Rows, seed: int, trial: int, given: dict[str, Any]) -> Trial:
