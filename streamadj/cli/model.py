@@ -10,8 +10,6 @@ import click
 from streamadj.cli.help import GroupedCommands
 from streamadj.cli.options import FILE
 from streamadj.cli.start import loaded, sole_writer
-from streamadj.errors import StreamadjError
-from streamadj.records.categories import category_key
 from streamadj.replay.terminal import echo, show
 
 if TYPE_CHECKING:
@@ -70,9 +68,7 @@ def export(file: Path, name: str, out: Path) -> None:
 def rename(file: Path, old: str, new: str, confounder: str | None, tenant: str | None) -> None:
     """Give a class, or a confounder's value, a name that is not in use."""
     with _changing(file) as engine:
-        if category_key(new) in _keys(engine, confounder, tenant) - {category_key(old)}:
-            raise StreamadjError(f"there is a {new!r} already; `streamadj model fold` merges {old!r} into it")
-        engine.rename(old, new, confounder, tenant)
+        engine.rename(old, new, confounder, tenant, fold=False)
     echo([f"{old} is now called {new} in {file}"])
 
 
@@ -85,9 +81,7 @@ def rename(file: Path, old: str, new: str, confounder: str | None, tenant: str |
 def fold(file: Path, old: str, into: str, confounder: str | None, tenant: str | None) -> None:
     """Merge a class, or a confounder's value, into another, such as a typo into the right spelling."""
     with _changing(file) as engine:
-        if category_key(into) not in _keys(engine, confounder, tenant):
-            raise StreamadjError(f"there is no {into!r} to fold into; `streamadj model rename` gives a new name")
-        engine.rename(old, into, confounder, tenant)
+        engine.rename(old, into, confounder, tenant, fold=True)
     echo([f"{old} is folded into {into} in {file}"])
 
 
@@ -130,10 +124,3 @@ def _changing(file: Path) -> Iterator["Engine"]:
     with sole_writer(file):
         yield (engine := loaded(file))
         engine.save(file)
-
-
-def _keys(engine: "Engine", confounder: str | None, tenant: str | None) -> set[str]:
-    """Of the classes, or of the confounder's values, in one model or in any."""
-    statuses = map(engine.status, [tenant] if tenant or not engine.models else engine.models)
-    lists = ({None: own.classes, **{each.name: each.shares for each in own.confounders}} for own in statuses)
-    return {category_key(name) for names in lists for name in names.get(confounder, ())}

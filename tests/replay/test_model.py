@@ -85,8 +85,8 @@ def test_a_label_that_is_not_among_the_classes_is_lost_and_its_message_is_scored
 
 def test_rename_fold_and_retire(cli, status):
     cli("replay all.jsonl --id= --confounder side --save m")
-    assert "`streamadj model fold`" in cli("model rename m rain Sun", 1).stderr
-    assert "`streamadj model rename`" in cli("model fold m rain hail", 1).stderr
+    assert "there is a 'Sun' already; fold merges" in cli("model rename m rain Sun", 1).stderr
+    assert "no other 'hail' to fold 'rain' into; rename" in cli("model fold m rain hail", 1).stderr
     assert "hail" in cli("model retire m hail", 1).stderr
     for line in ("rename m farms fields", "fold m snow rain", "retire m sun", "rename m l left --confounder side"):
         cli(f"model {line}")
