@@ -1,26 +1,51 @@
-"""``streamadj corpus``: publishers' formats to Parquet."""
+"""``streamadj corpus``: publishers' formats to Parquet. Each command calls `load` in the module that has its name."""
 
-from collections.abc import Callable
+import importlib
 from datetime import datetime
-from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from streamadj.corpus.corpus import Corpus, Tally
+from streamadj.cli.options import stacked
+from streamadj.replay.terminal import echo
 
-Paths = tuple[Path, ...]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 DAY = click.DateTime(["%Y-%m-%d"])
 
-people_option = click.option(
-    "--people",
-    type=FILE,
-    multiple=True,
-    help="A party list, if it is not among PATHS under its publisher's name. Repeats.",
+_FORMATS = {
+    "congress": """Tweets of members of the US Congress.
+
+    PATHS are CSV files, one a member, or the congresstweets archive's JSON files, one a day, or folders of them.
+    Parties come from legislators-current.yaml and legislators-social-media.yaml, from the archive's
+    historical-users-filtered.json, or from a CSV of twitter and party.
+    """,
+    "theyworkforyou": """Debates of the British Commons and Lords.
+
+    PATHS are ParlParse's XML files, one a sitting, or folders of them, with people.json or peers-ucl.xml.
+    """,
+    "parlamint": """Debates of a European parliament.
+
+    PATHS are ParlaMint's TEI files, one a sitting, or folders of them, with the corpus's listPerson and listOrg.
+    """,
+    "lipad": """Debates of the Canadian House of Commons.
+
+    PATHS are LiPaD's CSV files, one a day, or folders of them.
+    """,
+}
+_options = stacked(
+    click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)),
+    click.option(
+        "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The .parquet to write."
+    ),
+    click.option("--party", multiple=True, help="Keep only this party. Repeats."),
+    click.option("--since", type=DAY, metavar="DATE", help="The first day to keep, as 2010-05-11."),
+    click.option("--until", type=DAY, metavar="DATE", help="The last day to keep."),
+    click.option("--min-words", type=click.IntRange(1, 10**6), default=1, help="Leave out shorter messages."),
+    click.option("--governments", type=FILE, help="Your own dates of government: a CSV of party, from and to."),
+    click.option("--encoding", default="utf-8", show_default=True, help="Of the CSV files."),
 )
+_PEOPLE = "A party list, if it is not among PATHS under its publisher's name. Repeats."
 
 
 @click.group()
@@ -28,63 +53,38 @@ def corpus() -> None:
     """Turn tweets and parliamentary debates, as they are published, into Parquet to replay."""
 
 
-def converter(load: Callable[..., "Corpus"]) -> click.Command:
-    """Makes a command of a function that opens a corpus."""
+def _convert(
+    out: Path,
+    party: tuple[str, ...],
+    since: datetime | None,
+    until: datetime | None,
+    min_words: int,
+    governments: Path | None,
+    **inputs: Any,
+) -> None:
+    from rich.console import Console
+    from rich.progress import track
 
-    @corpus.command()
-    @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-    @click.option(
-        "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The .parquet to write."
-    )
-    @click.option("--party", multiple=True, help="Keep only this party. Repeats.")
-    @click.option("--since", type=DAY, metavar="DATE", help="The first day to keep, as 2010-05-11.")
-    @click.option("--until", type=DAY, metavar="DATE", help="The last day to keep.")
-    @click.option("--min-words", type=click.IntRange(1, 10**6), default=1, help="Leave out shorter messages.")
-    @click.option("--governments", type=FILE, help="Your own dates of government: a CSV of party, from and to.")
-    @click.option("--encoding", default="utf-8", show_default=True, help="Of the CSV files.")
-    @wraps(load)
-    def command(
-        out: Path,
-        party: tuple[str, ...],
-        since: datetime | None,
-        until: datetime | None,
-        min_words: int,
-        governments: Path | None,
-        **inputs: Any,
-    ) -> None:
-        from rich.console import Console
-        from rich.progress import track
-
-        from streamadj.corpus.governments import read_governments
-        from streamadj.corpus.spans import fold
-        from streamadj.corpus.write import Filter, write_corpus
-
-        if out.suffix.lower() != ".parquet":
-            raise click.BadParameter("the name must end in .parquet", param_hint="--out")
-        parties = frozenset(map(fold, party))
-        wanted = Filter(parties, (since or datetime.min).date(), (until or datetime.max).date(), min_words)
-        opened = load(**inputs)
-        if governments:
-            opened.governments = read_governments(governments, inputs["encoding"])
-        console = Console(stderr=True)
-        files = track(opened.files, "Reading", console=console, transient=True, disable=not console.is_terminal)
-        tally = write_corpus(opened, files, wanted, out)
-        _report(tally, out, [*party, *(span.party for span in opened.governments.spans if governments)])
-
-    return command
-
-
-def _report(tally: "Tally", out: Path, named: list[str]) -> None:
+    from streamadj.corpus.governments import read_governments
     from streamadj.corpus.spans import fold
-    from streamadj.replay.terminal import echo
+    from streamadj.corpus.write import Filter, write_corpus
 
-    counts = ", ".join(f"{party} {count:,}" for party, count in tally.parties.most_common())
-    echo(
-        [f"Wrote {tally.parties.total():,} messages to {out}", *(f"  {line}" for line in (counts, *tally.omissions()))]
-    )
-    written = set(map(fold, tally.parties))
-    for party in dict.fromkeys(name for name in named if fold(name) not in written):
-        click.echo(f"Warning: no message is of the party {party!r}; check its spelling", err=True)
+    if out.suffix.lower() != ".parquet":
+        raise click.BadParameter("the name must end in .parquet", param_hint="--out")
+    parties = frozenset(map(fold, party))
+    wanted = Filter(parties, (since or datetime.min).date(), (until or datetime.max).date(), min_words)
+    opened = importlib.import_module(f"streamadj.corpus.{click.get_current_context().command.name}").load(**inputs)
+    if governments:
+        opened.governments = read_governments(governments, inputs["encoding"])
+    console = Console(stderr=True)
+    files = track(opened.files, "Reading", console=console, transient=True, disable=not console.is_terminal)
+    tally = write_corpus(opened, files, wanted, out)
+
+    details = [", ".join(f"{name} {count:,}" for name, count in tally.parties.most_common()), *tally.omissions()]
+    echo([f"Wrote {tally.parties.total():,} messages to {out}", *(f"  {line}" for line in details)])
+    named = [*party, *(span.party for span in opened.governments.spans if governments)]
+    for name in dict.fromkeys(name for name in named if fold(name) not in map(fold, tally.parties)):
+        click.echo(f"Warning: no message is of the party {name!r}; check its spelling", err=True)
     if tally.ungoverned:
         click.echo(
             f"Warning: governing is empty in {tally.ungoverned:,} messages, as no government is known for their day; "
@@ -93,53 +93,9 @@ def _report(tally: "Tally", out: Path, named: list[str]) -> None:
         )
 
 
-@converter
-@people_option
-def congress(paths: Paths, people: Paths, encoding: str) -> "Corpus":
-    """Tweets of members of the US Congress.
-
-    PATHS are CSV files, one a member, or the congresstweets archive's JSON files, one a day, or folders of them.
-    Parties come from legislators-current.yaml and legislators-social-media.yaml, from the archive's
-    historical-users-filtered.json, or from a CSV of twitter and party.
-    """
-    from streamadj.corpus.congress import load
-
-    return load(paths, people, encoding)
-
-
-@converter
-@people_option
-def theyworkforyou(paths: Paths, people: Paths, encoding: str) -> "Corpus":
-    """Debates of the British Commons and Lords.
-
-    PATHS are ParlParse's XML files, one a sitting, or folders of them, with people.json or peers-ucl.xml.
-    """
-    from streamadj.corpus.theyworkforyou import load
-
-    return load(paths, people)
-
-
-@converter
-@people_option
-def parlamint(paths: Paths, people: Paths, encoding: str) -> "Corpus":
-    """Debates of a European parliament.
-
-    PATHS are ParlaMint's TEI files, one a sitting, or folders of them, with the corpus's listPerson and listOrg.
-    """
-    from streamadj.corpus.parlamint import load
-
-    return load(paths, people)
-
-
-@converter
-def lipad(paths: Paths, encoding: str) -> "Corpus":
-    """Debates of the Canadian House of Commons.
-
-    PATHS are LiPaD's CSV files, one a day, or folders of them.
-    """
-    from streamadj.corpus.lipad import load
-
-    return load(paths, encoding)
+for _name, _about in _FORMATS.items():
+    _people = [] if _name == "lipad" else [click.Option(["--people"], type=FILE, multiple=True, help=_PEOPLE)]
+    corpus.command(_name, help=_about, params=_people)(_options(_convert))
 
 
 @corpus.command()

@@ -58,10 +58,12 @@ def group(command: Command, argument: str, build: Command, options: Mapping[str,
         own = {name: values.pop(name) for name in options}
         return command(*args, **values, **{argument: build(**own)})
 
-    decorated: Command = grouped
-    for option in reversed(list(options.values())):
-        decorated = option(decorated)
-    return decorated
+    return stacked(*options.values())(grouped)
+
+
+def stacked(*options: Decorator) -> Decorator:
+    """One decorator for several, as if they were written one above the other."""
+    return lambda command: functools.reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
 def hiding(*idle: str) -> Callable[[click.Command], click.Command]:

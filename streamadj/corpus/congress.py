@@ -22,7 +22,7 @@ from streamadj.records.timestamps import NO_TIME, parse_times, plausible_formats
 
 LISTS = ("legislators-*.yaml", "*handles*.csv", "*users*.json")
 TEXTS = ("*.csv", "*.json", "*.json.*", "*.zip")
-EXTRA = [pa.field("healthcare", pa.bool_()), pa.field("gender", pa.string()), pa.field("chamber", pa.string())]
+EXTRA = {"healthcare": pa.bool_(), "gender": pa.string(), "chamber": pa.string()}
 HEALTHCARE = re.compile(
     r"\b(?:aca|acaworks|affordable care act|ahca|defundobamacare|fullrepeal|getcovered|health ?care|health insurance"
     r"|medicaid|medicare|medicareforall|obamacare|protectourcare|repealandreplace|saveaca|trumpcare)\b",

@@ -49,7 +49,7 @@ class Corpus:
     files: list[Path]
     read: Callable[[Path], Iterable[Message | Skip]]
     governments: Governments
-    extra: list[pa.Field] = field(default_factory=list)
+    extra: Mapping[str, pa.DataType] = field(default_factory=dict)
     """The columns of the messages' ``extra``."""
     drop_repeats: bool = False
     """Whether only the first is kept of an author's equal texts."""

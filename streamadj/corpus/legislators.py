@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import yaml
 
 from streamadj.corpus.spans import Span, fold, party_on
-from streamadj.corpus.tables import read_rows
+from streamadj.corpus.tables import read_list, read_rows
 from streamadj.errors import StreamadjError
 
 PARTIES = {"democrat": "D", "democratic": "D", "republican": "R", "independent": "I", "d": "D", "r": "R", "i": "I"}
@@ -87,7 +86,7 @@ def read_members(paths: Iterable[Path], encoding: str) -> dict[str, Member]:
         if path.suffix.lower() not in (".yaml", ".yml"):
             undated |= _read_table(path, encoding)
             continue
-        for entry in _read_yaml(path):
+        for entry in read_list(path, list[Entry], "a list of legislators"):
             if entry.social and entry.social.twitter:
                 handles[fold(entry.social.twitter)] = entry.id.bioguide
             if entry.terms:
@@ -120,23 +119,10 @@ def _read_table(path: Path, encoding: str) -> dict[str, Member]:
 
 def _read_users(path: Path) -> list[tuple[str, User]]:
     """Members' handles, with those in use last, as another member may have had one before."""
-    try:
-        users = msgspec.json.decode(path.read_text("utf-8-sig"), type=list[User])
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise StreamadjError(f"{path} cannot be read as the congresstweets list of users: {error}") from None
+    users = read_list(path, list[User], "the congresstweets list of users")
     accounts = [(account, user) for user in users if user.type == "member" for account in user.accounts]
     former = [(fold(name), user) for account, user in accounts for name in account.prev_names]
     return former + [(fold(account.screen_name), user) for account, user in accounts]
-
-
-def _read_yaml(path: Path) -> list[Entry]:
-    try:
-        # The base loader keeps every value a string, so a handle such as "No" stays one, and builds no objects.
-        return msgspec.convert(yaml.load(path.read_bytes(), yaml.BaseLoader), list[Entry])
-    except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
-        raise StreamadjError(
-            f"{path} cannot be read as a list of legislators: {' '.join(str(error).split())}"
-        ) from None
 
 
 def _party(name: str) -> str:

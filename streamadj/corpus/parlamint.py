@@ -24,7 +24,8 @@ KINDS = ("parliamentaryGroup", "politicalParty")
 _PREFIX = re.compile(r"(?:(party|politicalParty)|group|parliamentaryGroup)\.")
 
 
-def load(paths: Sequence[Path], people: Sequence[Path]) -> Corpus:
+def load(paths: Sequence[Path], people: Sequence[Path], encoding: str) -> Corpus:
+    """XML names its own encoding."""
     files, lists = find_files(paths, ["*.xml"], people, LISTS)
     speakers = Speakers(lists)
     return Corpus(files, partial(_speeches, speakers), speakers.governments())

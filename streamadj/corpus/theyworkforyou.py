@@ -24,7 +24,8 @@ _CALL_TO_ORDER = re.compile(r"Order(?:, order)?[.!]")
 DAWN, EVENING = time(7), time(18)
 
 
-def load(paths: Sequence[Path], people: Sequence[Path]) -> Corpus:
+def load(paths: Sequence[Path], people: Sequence[Path], encoding: str) -> Corpus:
+    """XML names its own encoding."""
     files, lists = find_files(paths, ["*.xml"], people, LISTS)
     return Corpus(files, partial(_speeches, Members(lists)), UNITED_KINGDOM)
 

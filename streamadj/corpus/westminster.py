@@ -9,6 +9,7 @@ import msgspec
 
 from streamadj.corpus.markup import read_xml, required
 from streamadj.corpus.spans import Span, party_on
+from streamadj.corpus.tables import read_list
 from streamadj.errors import StreamadjError
 
 # One name for a party, whichever list is used. The Co-operative Party's members take the Labour whip.
@@ -95,10 +96,7 @@ class Members:
         return speaker in self._persons or speaker in self._careers
 
     def _add_json(self, path: Path) -> None:
-        try:
-            people = msgspec.json.decode(path.read_text("utf-8-sig"), type=People)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise StreamadjError(f"{path} cannot be read as ParlParse's people.json: {error}") from None
+        people = read_list(path, People, "ParlParse's people.json")
         names = {organization.id: organization.name for organization in people.organizations}
         self._redirects |= {one.id: one.redirect for one in people.persons + people.memberships if one.redirect}
         for seat in people.memberships:

@@ -1,15 +1,12 @@
-"""Writes a corpus as one Parquet file in time order. The texts wait on disk while the rest is sorted."""
+"""Writes a corpus as one Parquet file in time order. It is sorted on disk, as the input of a replay is."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from hashlib import blake2b
-from itertools import islice, pairwise
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -17,21 +14,14 @@ from streamadj.atomic import replacing
 from streamadj.corpus.corpus import Corpus, Message, Skip, Tally
 from streamadj.corpus.spans import fold
 from streamadj.errors import StreamadjError
+from streamadj.io.blocks import BLOCK_BYTES, gathered
+from streamadj.io.order import KEY, SERIAL, in_time_order
 from streamadj.limits import MAX_NAME_BYTES, MAX_TEXT_BYTES
 from streamadj.records.batch import TIME
 
-BATCH = 5000
 GROUP_BYTES = 1 << 25
-"""The text in one row group."""
-COLUMNS = [
-    pa.field("id", pa.string()),
-    pa.field("time", TIME),
-    pa.field("author", pa.string()),
-    pa.field("party", pa.string()),
-    pa.field("governing", pa.bool_()),
-]
-PLACE = [pa.field("start", pa.int64()), pa.field("size", pa.int64()), pa.field("digest", pa.binary())]
-"""What stands for a text while it is on disk."""
+"""Of one row group."""
+COLUMNS = {"id": pa.string(), "time": TIME, "author": pa.string(), "party": pa.string(), "governing": pa.bool_()}
 
 
 @dataclass(frozen=True)
@@ -61,22 +51,22 @@ class Filter:
 
 def write_corpus(corpus: Corpus, files: Iterable[Path], wanted: Filter, out: Path) -> Tally:
     """Convert the corpus's files. ``out`` is replaced only once all of them have been read."""
-    tally = Tally()
-    columns = pa.schema([*COLUMNS, *corpus.extra])
+    tally, schema = Tally(), pa.schema({**COLUMNS, **corpus.extra, "text": pa.string()})
+    keyed = pa.schema([*schema, (KEY, pa.int64()), (SERIAL, pa.int64())])
+    rows = (_row(message, serial, corpus) for serial, message in enumerate(_messages(corpus, files, wanted, tally)))
+    blocks = gathered(rows, BLOCK_BYTES, lambda row: len(row["text"]))
+    batches = in_time_order(pa.RecordBatch.from_pylist(block, keyed) for block in blocks)
+    batches = _first_of(batches, ["id"], "messages whose id came before", tally)
+    if corpus.drop_repeats:
+        batches = _first_of(batches, ["author", "text"], "texts that their author had posted before", tally)
     out.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(out) as draft, TemporaryFile(dir=out.parent) as texts:
-        rows = (_row(message, corpus, texts) for message in _messages(corpus, files, wanted, tally))
-        schema = pa.schema([*columns, *PLACE])
-        batches = (pa.RecordBatch.from_pylist(some, schema) for some in iter(lambda: list(islice(rows, BATCH)), []))
-        table = pa.Table.from_batches(batches, schema).sort_by("time")  # Stable, so ties keep their order.
-        table = _first_of(table, ["id"], "messages whose id came before", tally)
-        if corpus.drop_repeats:
-            table = _first_of(table, ["author", "digest"], "texts that their author had posted before", tally)
-        if not len(table):
+    with replacing(out) as draft, pq.ParquetWriter(draft, schema, compression="zstd") as writer:
+        for group in map(pa.Table.from_batches, gathered(filter(len, batches), GROUP_BYTES)):
+            writer.write_table(group.select(schema.names))
+            tally.parties.update(group["party"].to_pylist())
+            tally.ungoverned += group["governing"].null_count
+        if not tally.parties:
             raise StreamadjError("; ".join(["there are no messages to write", *tally.omissions()]))
-        _write(table, columns, texts, draft)
-    tally.parties.update({count["values"]: count["counts"] for count in table["party"].value_counts().to_pylist()})
-    tally.ungoverned = table["governing"].null_count
     return tally
 
 
@@ -91,37 +81,20 @@ def _messages(corpus: Corpus, files: Iterable[Path], wanted: Filter, tally: Tall
                 yield item
 
 
-def _row(message: Message, corpus: Corpus, texts: IO[bytes]) -> dict[str, Any]:
-    text = message.text.encode()
-    return {
-        "id": message.id,
-        "time": message.time,
-        "author": message.author,
-        "party": message.party,
-        "governing": corpus.governments.governing(message.parties, message.day),
-        **message.extra,
-        "start": texts.tell(),
-        "size": texts.write(text),
-        "digest": blake2b(text, digest_size=16).digest() if corpus.drop_repeats else None,
-    }
+def _row(message: Message, serial: int, corpus: Corpus) -> dict[str, Any]:
+    governing = corpus.governments.governing(message.parties, message.day)
+    order = {KEY: round(message.time.timestamp() * 1e6), SERIAL: serial}
+    return {**message._asdict(), **message.extra, "governing": governing, **order}
 
 
-def _first_of(table: pa.Table, key: list[str], reason: str, tally: Tally) -> pa.Table:
-    numbered = table.select(key).append_column("row", pa.array(np.arange(len(table))))
-    firsts = numbered.group_by(key).aggregate([("row", "min")])["row_min"].sort()
-    tally.skip(Skip(reason, times=len(table) - len(firsts)))
-    return table.take(firsts)
-
-
-def _write(table: pa.Table, columns: pa.Schema, texts: IO[bytes], path: Path) -> None:
-    def read(start: int, size: int) -> bytes:
-        texts.seek(start)
-        return texts.read(size)
-
-    groups = np.cumsum(table["size"].to_numpy()) // GROUP_BYTES
-    edges = [0, *(np.flatnonzero(np.diff(groups)) + 1), len(table)]
-    with pq.ParquetWriter(path, columns.append(pa.field("text", pa.string())), compression="zstd") as writer:
-        for first, end in pairwise(edges):
-            group = table[first:end]
-            text = pa.array(map(read, group["start"].to_pylist(), group["size"].to_pylist()), pa.string())
-            writer.write_table(group.select(columns.names).append_column("text", text))
+def _first_of(batches: Iterable[pa.RecordBatch], key: list[str], reason: str, tally: Tally) -> Iterator[pa.RecordBatch]:
+    """Without the rows that have an earlier one's values in these columns. Digests take less room than texts."""
+    seen: set[bytes] = set()
+    for batch in batches:
+        rows = []
+        for row, values in enumerate(zip(*(batch[name].to_pylist() for name in key), strict=True)):
+            if (digest := blake2b(repr(values).encode(), digest_size=15).digest()) not in seen:
+                seen.add(digest)
+                rows.append(row)
+        tally.skip(Skip(reason, times=len(batch) - len(rows)))
+        yield batch.take(pa.array(rows, pa.int64()))

@@ -79,7 +79,8 @@ def test_decomposed_accents_are_the_same_party(folder, convert):
 
 def test_batches_and_row_groups_do_not_show(days, tmp_path, convert, monkeypatch):
     whole = convert("lipad", days).rows
-    monkeypatch.setattr("streamadj.corpus.write.BATCH", 2)
+    monkeypatch.setattr("streamadj.corpus.write.BLOCK_BYTES", 10)
+    monkeypatch.setattr("streamadj.io.order.BLOCK_BYTES", 10)
     monkeypatch.setattr("streamadj.corpus.write.GROUP_BYTES", 10)
     assert convert("lipad", days).rows == whole
     assert pq.ParquetFile(tmp_path / "out.parquet").num_row_groups > 2
