@@ -1,16 +1,17 @@
 """`streamadj experiment`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
+
+from streamadj.cli.options import stacked
+from streamadj.replay.terminal import echo
 
 if TYPE_CHECKING:
     from streamadj.io.files import Paths
     from streamadj.report.page import Page
-
-Command = Callable[..., Any]
 
 
 @click.group()
@@ -18,17 +19,13 @@ def experiment() -> None:
     """Find out whether a classifier is confounded, and what adjustment buys."""
 
 
-def run_options(command: Command) -> Command:
-    """The flags of every experiment: the command gets `out`, `seed` and `jobs`."""
-    folder = click.Path(file_okay=False, writable=True, path_type=Path)
-    options = [
-        click.option("--out", type=folder, required=True, help="The folder for results.csv and report.html."),
-        click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Seeds all sampling."),
-        click.option("--jobs", type=click.IntRange(min=1), help="The cores to use.  [default: all]"),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+_FOLDER = click.Path(file_okay=False, writable=True, path_type=Path)
+run_options = stacked(
+    click.option("--out", type=_FOLDER, required=True, help="The folder for results.csv and report.html."),
+    click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Seeds all sampling."),
+    click.option("--jobs", type=click.IntRange(min=1), help="The cores to use.  [default: all]"),
+)
+"""The flags of every experiment."""
 
 
 def make_folder(out: Path, inputs: Sequence[Path], named: "Paths" = ()) -> None:
@@ -43,7 +40,6 @@ def make_folder(out: Path, inputs: Sequence[Path], named: "Paths" = ()) -> None:
 def announce(page: "Page", out: Path) -> None:
     """Print an experiment's findings, and where the rest is."""
     from streamadj.replay.summary import paragraph
-    from streamadj.replay.terminal import echo
 
     lines = [line for finding in page.findings for line in (*paragraph(finding), "")]
     echo([*lines, f"Wrote {out / 'results.csv'} and {out / 'report.html'}"])

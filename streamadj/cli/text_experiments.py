@@ -1,23 +1,20 @@
 """The experiments on text. Each command hands its own flags to the `run` of the module that has its name."""
 
 import importlib
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamadj.cli.experiment import Command, announce, make_folder, run_options
-from streamadj.cli.options import input_options_without
+from streamadj.cli.experiment import announce, make_folder, run_options
+from streamadj.cli.options import Decorator, input_options_without, stacked
 from streamadj.cli.settings import keyword_files, some_model_options
 from streamadj.experiments.names import BASELINE, METHODS
 from streamadj.records.times import parse_duration
 
 if TYPE_CHECKING:
     from streamadj.io import Source
-
-Decorator = Callable[[Command], Command]
 
 
 def _moment(flag: str, about: str, *, end: bool = False) -> Decorator:
@@ -52,6 +49,10 @@ def _size(about: str) -> Decorator:
     return click.option("--size", type=click.IntRange(40, 10**9), metavar="N", help=about)
 
 
+def _number(flag: str, kind: Any, default: float, about: str, metavar: str = "N") -> Decorator:
+    return click.option(flag, type=kind, default=default, metavar=metavar, show_default=True, help=about)
+
+
 def _command(name: str, about: str, *extra_options: Decorator, samples: int = 5) -> click.Command:
     def command(
         source: "Source",
@@ -82,18 +83,11 @@ def _command(name: str, about: str, *extra_options: Decorator, samples: int = 5)
         outcome = importlib.import_module(f"streamadj.experiments.studies.{name}").run(study, **flags)
         announce(output.write(study, outcome, out, facts), out)
 
-    options = [
+    options = stacked(
         input_options_without("vectors", "suggestions", "model_per"),
         run_options,
         *extra_options,
-        click.option(
-            "--samples",
-            type=click.IntRange(1, 1000),
-            default=samples,
-            metavar="N",
-            show_default=True,
-            help="Repetitions, each with its own split of the authors.",
-        ),
+        _number("--samples", click.IntRange(1, 1000), samples, "Repetitions, each with its own split of the authors."),
         click.option(
             "--method",
             "methods",
@@ -115,22 +109,12 @@ def _command(name: str, about: str, *extra_options: Decorator, samples: int = 5)
             type=click.Choice(["day", "month", "year", "all"]),
             help="Join an author's messages into one document for each such period.",
         ),
-        click.option(
-            "--penalty",
-            type=click.FloatRange(1e-4, 1e4),
-            default=1,
-            metavar="N",
-            show_default=True,
-            help="The batch methods' L2 penalty.",
-        ),
+        _number("--penalty", click.FloatRange(1e-4, 1e4), 1, "The batch methods' L2 penalty."),
         some_model_options("keywords", "v", "candidates", "tradeoff", "pz", "pairs"),
         # Less than a replay's: samples are small, and the table is copied for every test.
-        click.option("--table-mb", default=32.0, metavar="MB", show_default=True, help="Memory for word weights."),
-    ]
-    built: Command = command
-    for option in reversed(options):
-        built = option(built)
-    return click.command(name, help=about)(built)
+        _number("--table-mb", click.FLOAT, 32, "Memory for word weights.", metavar="MB"),
+    )
+    return click.command(name, help=about)(options(command))
 
 
 _BIASED_SIZE = _size("The rows of a sample.  [default: as many as the rarest cell allows, from 200 to 3,000]")

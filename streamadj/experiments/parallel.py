@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from joblib import Parallel, delayed
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import track
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -19,12 +19,10 @@ def run_all(run: Callable[[Task], Outcome], tasks: Sequence[Task], jobs: int | N
     The workers are threads: the engine and the solvers release the GIL, and the corpus is then held only once.
     """
     console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     workers = Parallel(n_jobs=jobs or -1, prefer="threads", return_as="generator")
-    outcomes = []
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        for outcome in progress.track(workers(map(delayed(run), tasks)), len(tasks), description=name):
-            outcomes.append(outcome)
-            if not console.is_terminal and len(outcomes) * _LOG_LINES % len(tasks) < _LOG_LINES:
-                console.print(f"{name}: {len(outcomes)} of {len(tasks)} runs", markup=False)
+    done, outcomes = workers(map(delayed(run), tasks)), []
+    for outcome in track(done, name, len(tasks), console=console, transient=True, disable=not console.is_terminal):
+        outcomes.append(outcome)
+        if not console.is_terminal and len(outcomes) * _LOG_LINES % len(tasks) < _LOG_LINES:
+            console.print(f"{name}: {len(outcomes)} of {len(tasks)} runs", markup=False)
     return outcomes

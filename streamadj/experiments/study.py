@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,7 +16,6 @@ from streamadj.experiments.parallel import run_all
 from streamadj.experiments.scores import METRICS, Bootstrap, Keys, Score, Scores
 from streamadj.settings import Settings
 
-Task = TypeVar("Task")
 Test = tuple[Keys, Dataset | Gap]
 
 
@@ -40,8 +38,9 @@ class Study:
     def bootstrap(self) -> Bootstrap:
         return Bootstrap(self.rng("bootstrap"))
 
-    def run(self, measure: Callable[[Task], Iterable[Score]], tasks: Iterable[Task]) -> Scores:
-        return Scores.join(run_all(lambda task: list(measure(task)), list(tasks), self.jobs, self.name))
+    def run(self, measure: Callable[..., Iterable[Score]], tasks: Iterable[tuple[object, ...]]) -> Scores:
+        """The scores of `measure`, which gets each task as its arguments."""
+        return Scores.join(run_all(lambda task: list(measure(*task)), list(tasks), self.jobs, self.name))
 
     def fit(self, method: str, train: Dataset | Gap, v: float | None = None) -> Model | Gap:
         """A method's model, or the reason why there is none. `v` overrides the strength of the adjustment."""

@@ -1,7 +1,6 @@
 """The two tables of Smith and Elkan, from their usual columns."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +12,8 @@ from streamadj.experiments.selection.table import Rows, among, numbers
 FULL_TIME_HOURS = 40
 NORTH = 36
 
-
-class Read(Protocol):
-    def __call__(self, names: list[str], *, optional: list[str] = ...) -> pa.Table: ...
+Read = Callable[..., pa.Table]
+"""`read_columns`, given its files."""
 
 
 def adult(read: Read) -> Rows:

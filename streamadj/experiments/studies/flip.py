@@ -42,8 +42,7 @@ def run(study: Study, size: int | None, change: datetime | None) -> Outcome:
 
     splits = {(unit, fold): split(unit, fold) for unit in units for fold in range(study.samples)}
 
-    def measure(task: tuple[str, int, int]) -> Iterator[Score]:
-        unit, fold, labels = task
+    def measure(unit: str, fold: int, labels: int) -> Iterator[Score]:
         old, new, test = splits[unit, fold]
         rows, _ = units[unit]
         tested = rows.take(test) if len(test) else Gap(f"fold {fold} has nothing from after the change")

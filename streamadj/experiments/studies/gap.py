@@ -70,7 +70,7 @@ def run(
             tests.append((keys | {"gap_days": (later - start - window) / timedelta(1)} | _shift(train, test), test))
         return study.compare(train, tests, by_author=True)
 
-    scores = study.run(measure, range(study.samples))
+    scores = study.run(measure, [(sample,) for sample in range(study.samples)])
     return Outcome(scores, ["delta_bin"], _page(study, scores.where(metric="f1").measured(), window))
 
 

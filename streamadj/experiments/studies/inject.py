@@ -20,8 +20,7 @@ def run(study: Study, size: int | None) -> Outcome:
     require_confounders(study, 2)
     sampler, biases = Sampler(study, size), grid(len(study.data.confounders))
 
-    def measure(task: tuple[int, Bias]) -> Iterator[Score]:
-        sample, bias = task
+    def measure(sample: int, bias: Bias) -> Iterator[Score]:
         return study.compare(sampler.draw(sample, "training", bias), sampler.tests(sample, bias, biases))
 
     scores = study.run(measure, [(sample, bias) for sample in range(study.samples) for bias in biases])

@@ -20,8 +20,7 @@ def run(study: Study, size: int | None) -> Outcome:
     require_confounders(study, 1)
     sampler = Sampler(study, size)
 
-    def measure(task: tuple[int, float]) -> Iterator[Score]:
-        sample, rate = task
+    def measure(sample: int, rate: float) -> Iterator[Score]:
         train = sampler.draw(sample, "training", (HIGH,))
         if not isinstance(train, Gap):
             # One draw serves all rates, so that a higher one corrupts the same rows and more.

@@ -27,8 +27,7 @@ def run(study: Study, size: int | None) -> Outcome:
     strengths = sorted({*STRENGTHS, *study.settings.candidates})
     variants = [(BASELINE, None)] + [(method, v) for method in study.methods if method in ADJUSTED for v in strengths]
 
-    def measure(task: tuple[int, tuple[str, float | None] | None]) -> Iterator[Score]:
-        sample, variant = task
+    def measure(sample: int, variant: tuple[str, float | None] | None) -> Iterator[Score]:
         if variant:
             yield from _sweep(study, outer, sample, *variant)
         else:

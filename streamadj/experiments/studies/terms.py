@@ -28,8 +28,7 @@ def run(study: Study, size: int | None) -> Outcome:
     data, sampler = study.data, Sampler(study, size)
     markers = _most_associated(data, study.rng("terms"))
 
-    def measure(task: tuple[int, float]) -> Iterator[Score]:
-        sample, bias = task
+    def measure(sample: int, bias: float) -> Iterator[Score]:
         keys, train = {"sample": sample, "train_bias": bias}, sampler.draw(sample, "training", (bias,))
         within = train if isinstance(train, Gap) else _signs_within(train, study.penalty)
         for method in study.methods:
