@@ -1,13 +1,13 @@
 """Groups of flags that several commands share. Each group reaches its command as one argument."""
 
 import functools
-import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import click
 
+from streamadj.cli.arrow import load_arrow
 from streamadj.errors import StreamadjError
 from streamadj.records.columns import NO_TEXT, TIME_FORMATS, Columns, check_time_format, several
 from streamadj.records.zones import parse_zone
@@ -121,8 +121,7 @@ def _columns(**values: Any) -> Columns:
 
 
 def _source(files: Sequence[str], **values: Any) -> Any:
-    # Arrow's own allocator holds on to about 100 MB more, and is no quicker here. It is chosen when Arrow loads.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    load_arrow()
     from streamadj.io import Source
     from streamadj.io.blocks import Dialect
 

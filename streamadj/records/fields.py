@@ -98,7 +98,24 @@ def the_one(name: str, spellings: Sequence[str]) -> str:
 
 
 def as_list(values: Values) -> Sequence[Any]:
-    return values.to_pylist(maps_as_pydicts="lossy") if isinstance(values, pa.Array) else values
+    if not isinstance(values, pa.Array):
+        return values
+    if "[ns" in str(values.type):
+        values = values.cast(_in_microseconds(values.type), safe=False)
+    return list(values.to_pylist(maps_as_pydicts="lossy"))
+
+
+def _in_microseconds(kind: pa.DataType) -> pa.DataType:
+    """Python's times have no nanoseconds, and without pandas Arrow refuses to drop them."""
+    if pa.types.is_struct(kind):
+        return pa.struct((field.name, _in_microseconds(field.type)) for field in kind)
+    if pa.types.is_map(kind):
+        return pa.map_(kind.key_type, _in_microseconds(kind.item_type))
+    if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        return pa.large_list(_in_microseconds(kind.value_type))
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us", kind.tz)
+    return {pa.duration("ns"): pa.duration("us"), pa.time64("ns"): pa.time64("us")}.get(kind, kind)
 
 
 def _as_mappings(values: Values) -> Sequence[Mapping[Any, Any]]:

@@ -14,6 +14,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.request import urlopen
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from streamadj.engine import Engine
@@ -147,7 +149,7 @@ def test_progress_shows_on_a_terminal():
     ("words", "unwanted"),
     [
         (["replay", "--help"], {"numpy", "pyarrow", "rich"}),
-        ([*REPLAY[3:], "in.jsonl"], {"rich", "matplotlib", "sklearn"}),
+        ([*REPLAY[3:], "in.jsonl"], {"rich", "matplotlib", "sklearn", "pandas"}),
     ],
 )
 def test_nothing_slow_is_imported_without_need(words, unwanted):
@@ -155,6 +157,15 @@ def test_nothing_slow_is_imported_without_need(words, unwanted):
     done = run([sys.executable, "-c", script, *words], capture_output=True, text=True, check=True)
     assert not unwanted & set(done.stdout.splitlines()[-1].split())
     assert done.stderr == ""
+
+
+def test_nanoseconds_inside_a_column_need_no_pandas():
+    kinds = {"at": pa.timestamp("ns", "UTC"), "took": pa.duration("ns")}
+    edits = pa.array([[{"at": 1001, "took": 2002}]], pa.list_(pa.struct(kinds)))
+    pq.write_table(pa.table({"text": ["a"], "label": ["b"], "edits": edits}), "in.parquet")
+    words = [*PROGRAM, "replay", "in.parquet", "--keep", "edits", "--predictions", "-"]
+    [edit] = json.loads(run(words, capture_output=True, check=True).stdout)["edits"]
+    assert edit == {"at": "1970-01-01T00:00:00.000001Z", "took": "PT0.000002S"}
 
 
 def test_redirected_input_is_an_input_too():
