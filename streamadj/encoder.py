@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from streamadj.errors import StreamadjError, missing_extra
 from streamadj.limits import MAX_VECTOR
-from streamadj.records.vectors import as_vectors
+from streamadj.records.vectors import as_lists
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _TOKENS, _LONGEST = 512, 1 << 14
@@ -33,15 +32,11 @@ class Encoder:
 
     def add_vectors(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """The batch with a column `vector`, which is null where there is no text or the model knows none of it."""
-        texts = pc.utf8_slice_codeunits(batch["text"].drop_null(), 0, _LONGEST).to_pylist()
-        numbers = self._model.encode(texts, max_length=_TOKENS) if texts else np.zeros((0, self._model.dim), np.float32)
-        known = np.any(numbers, axis=1)
-        lists = pa.FixedSizeListArray.from_arrays(numbers.astype(np.float32, copy=False).ravel(), self._model.dim)
-        if len(texts) < len(batch) or not known.all():
-            rows = np.full(len(batch), -1)
-            rows[np.flatnonzero(batch["text"].is_valid())[known]] = np.flatnonzero(known)
-            lists = lists.take(pa.array(rows, mask=rows < 0))
-        return batch.append_column("vector", as_vectors(lists, "vector", {}))
+        texts = [(text or "")[:_LONGEST] for text in batch["text"].to_pylist()]
+        numbers = self._model.encode(texts, max_length=_TOKENS) if texts else np.zeros((0, self._model.dim))
+        known = numbers.any(axis=1)
+        numbers = (numbers if known.all() else numbers[known]).astype(np.float32, copy=False)
+        return batch.append_column("vector", as_lists(numbers.ravel(), known * self._model.dim))
 
 
 def load(name: str, digest: str = "") -> Encoder:

@@ -37,7 +37,7 @@ def as_vectors(values: Values, name: str, bad: dict[int, str]) -> pa.Array:
         numbers = numbers.astype(np.float32, copy=False)
     for row in np.unique(np.cumsum(lengths).searchsorted(np.flatnonzero(~np.isfinite(numbers)), "right")).tolist():
         bad.setdefault(row, f"bad vector: {name!r} holds a null, a NaN or an infinity")
-    return _lists(numbers, lengths)
+    return as_lists(numbers, lengths)
 
 
 def joined(columns: Mapping[str, pa.Array], bad: dict[int, str]) -> pa.Array:
@@ -52,7 +52,7 @@ def joined(columns: Mapping[str, pa.Array], bad: dict[int, str]) -> pa.Array:
         return columns[names[0]]
     rows = np.concatenate([np.repeat(np.arange(len(total)), some) for some in lengths])
     numbers = np.concatenate([column.flatten().to_numpy() for column in columns.values()])
-    return _lists(numbers[np.argsort(rows, kind="stable")], total)
+    return as_lists(numbers[np.argsort(rows, kind="stable")], total)
 
 
 def refuse_odd_lengths(cells: Mapping[str, pa.Array], usual: dict[str, int], bad: dict[int, str]) -> None:
@@ -68,7 +68,8 @@ def _lengths(column: pa.Array) -> NDArray[np.int64]:
     return np.asarray(pc.list_value_length(column).fill_null(0), np.int64)
 
 
-def _lists(numbers: NDArray[np.float32], lengths: NDArray[np.int64]) -> pa.Array:
+def as_lists(numbers: NDArray[np.float32], lengths: NDArray[np.int64]) -> pa.Array:
+    """The numbers cut into lists of these lengths. One of no length is missing."""
     offsets = pa.array(np.append(0, np.cumsum(lengths)), pa.int32())
     return pa.ListArray.from_arrays(offsets, pa.array(numbers), VECTOR, mask=pa.array(lengths == 0))
 
