@@ -60,7 +60,7 @@ def read_tables(path: Path, request: Request) -> Tables:
     """
     if path == STDIN:
         _note_idle_flags("lines", request)
-        yield name_of(path), _told(read_json_lines(_pipe(), request), name_of(path), request)
+        yield name_of(path), _completed(read_json_lines(_pipe(), request), path, request, Allowance())
         return
     with _named_errors(path, request):
         stream = path.open("rb")
@@ -93,8 +93,7 @@ def _tables(stream: io.BufferedReader, path: PurePath, request: Request, allowan
         else:
             blocks = read_json(stream, request, lines=form == "lines")
         _note_idle_flags("xlsx" if archive else form, request)
-        blocks = _told(_completed(blocks, path, request, allowance), path, request)
-        yield str(path), stack.enter_context(closing(blocks))
+        yield str(path), stack.enter_context(closing(_completed(blocks, path, request, allowance)))
 
 
 def _members(archive: zipfile.ZipFile, path: PurePath, request: Request, allowance: Allowance, layers: int) -> Tables:
@@ -140,28 +139,24 @@ def _note_idle_flags(form: str, request: Request) -> None:
             request.notes.add(f"{flag} applies only to {files}, and some of the input is in another format.")
 
 
-def _completed(blocks: Iterator[Block], path: PurePath, request: Request, allowance: Allowance) -> Iterator[Block]:
+def _completed(blocks: Iterator[Block], path: PurePath, request: Request, allowance: Allowance) -> Generator[Block]:
     """The blocks with the columns that the file's folders give. The file's own columns win."""
     columns = partitions(path)
-    constants = Fields([columns]).find_all(request.wanted)
-    for block in blocks:
-        if len(block.places) > len(block.bad):
-            allowance.found_record()
-        if columns and any(block.names):
-            values = {
-                key: pa.repeat(pa.scalar(one[0], pa.string()), len(block.places)) for key, one in constants.items()
-            }
-            block = block._replace(names=[*block.names, *columns], values=values | block.values)
-        yield block
-
-
-def _told(blocks: Iterator[Block], name: PurePath | str, request: Request) -> Generator[Block]:
-    with _named_errors(name, request):
-        yield from blocks
+    with _named_errors(path, request):
+        constants = Fields([columns]).find_all(request.wanted)
+        for block in blocks:
+            if len(block.places) > len(block.bad):
+                allowance.found_record()
+            if columns and any(block.names):
+                size = len(block.places)
+                values = {key: pa.repeat(pa.scalar(one[0], pa.string()), size) for key, one in constants.items()}
+                block = block._replace(names=[*block.names, *columns], values=values | block.values)
+            yield block
 
 
 @contextmanager
-def _named_errors(name: PurePath | str, request: Request) -> Iterator[None]:
+def _named_errors(path: PurePath, request: Request) -> Iterator[None]:
+    name = name_of(path)
     try:
         yield
     except StreamadjError as error:

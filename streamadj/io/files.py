@@ -106,7 +106,7 @@ def partitions(path: PurePath) -> dict[str, str | None]:
     return columns
 
 
-def name_of(path: Path) -> str:
+def name_of(path: PurePath) -> str:
     return "standard input" if path == STDIN else str(path)
 
 

@@ -254,14 +254,8 @@ class Source:
                 batch = batch[: min(block.bad) if self.strict and block.bad else len(batch)]
                 is_last = not header.has_text and "time" not in header.parts
                 keys = order.keys(np.full(len(batch), LAST) if is_last else times_of(batch, "time", NO_TIME), file)
-                places = block.places[valid][: len(batch)]
-                added = {
-                    KEY: keys,
-                    SERIAL: serial + np.arange(len(keys)),
-                    FILE: np.full_like(keys, file),
-                    PLACE: places,
-                }
-                for name, values in added.items():
+                places, serials = block.places[valid][: len(batch)], serial + np.arange(len(batch))
+                for name, values in {KEY: keys, SERIAL: serials, FILE: np.full_like(keys, file), PLACE: places}.items():
                     batch = batch.append_column(name, pa.array(values, pa.int64()))
                 serial += len(batch)
                 yield batch.filter(period.holds(keys)) if period.flags else batch
