@@ -82,9 +82,7 @@ class Consumer(Protocol):
     """Reads committed records from chosen offsets. It belongs to no group and stores nothing."""
 
     def assign(self, starts: Mapping[Partition, int]) -> None:
-        """Read these partitions and no others, each from an offset."""
-
-    def seek(self, partition: Partition, offset: int) -> None: ...
+        """Read these partitions and no others, each from an offset. None is paused."""
 
     def pause(self, partitions: Collection[Partition]) -> None:
         """Give nothing of these partitions, and go on with all others."""

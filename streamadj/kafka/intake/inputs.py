@@ -140,8 +140,9 @@ class Inputs:
         try:
             batch = self._reader.read(runs) if runs else None
         except RegistryDown:
-            for run in runs:
-                self._consumer.seek(run.partition, run.offsets[0])
+            positions = {partition: self._consumer.position(partition) for partition in self._queues}
+            self._consumer.assign(positions | {run.partition: run.offsets[0] for run in reversed(runs)})
+            self._paused = set()
             raise
         unread, start = self._unread(), 0
         for partition, queue in self._queues.items():

@@ -46,9 +46,21 @@ def test_a_paused_partition_loses_and_repeats_nothing(deploy, monkeypatch):
         assert given[first][0][2:] == (10, given[first][0].timestamp, b"key", values[10], [("name", b"a")])
         assert cluster.offsets_at([first], 0) == {first: 0}
         assert cluster.offsets_at([first], 1 << 50) == {first: len(values) + 1}
-        consumer.seek(first, 10_000)
+        consumer.assign({first: 10_000})
         with pytest.raises(OutOfRange):
             until(lambda: polled(first), 10)
+
+
+def test_a_consumer_that_goes_back_never_reports_the_position_that_it_left(deploy):
+    """A reader would take all between the two for markers, and pass over it."""
+    deployment = deploy()
+    deployment.send([b"a"] * 10)
+    partition = Partition(deployment.config.messages, 0)
+    with connected(deployment.config) as cluster, closing(cluster.consumer()) as consumer:
+        for _ in range(20):
+            consumer.assign({partition: 2})
+            assert consumer.position(partition) == 2
+            until(lambda: consumer.poll(0.05) and consumer.position(partition) == 10, pause=0)
 
 
 def test_a_leader_that_is_silent_gives_an_error_and_no_offset(broker, deploy, monkeypatch):

@@ -1,5 +1,6 @@
 """`interface.Consumer` and `interface.Membership` on confluent-kafka."""
 
+import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import groupby
@@ -24,8 +25,6 @@ class ConfluentConsumer:
         self._next: dict[Partition, int] = {}
         """The offset after the records that librdkafka has handed over."""
         self._held: dict[Partition, Fetched] = {}
-        self._left: dict[Partition, int] = {}
-        """The positions that a seek has left, which librdkafka goes on reporting for a moment."""
         self._paused: set[Partition] = set()
         self._stopped: set[Partition] = set()
         """Those of the paused that librdkafka has been told of."""
@@ -35,16 +34,15 @@ class ConfluentConsumer:
 
     def assign(self, starts: Mapping[Partition, int]) -> None:
         self.pause(())
-        self._next, self._held, self._left = dict(starts), {}, {}
+        self._next, self._held = dict(starts), {}
         with translated():
             self._consumer.assign([TopicPartition(*partition, offset) for partition, offset in starts.items()])
-
-    def seek(self, partition: Partition, offset: int) -> None:
-        # librdkafka's own seek fails until fetching has begun.
-        paused, left = self._paused, self._left | {partition: self._own_position(partition)}
-        self.assign({each: self.position(each) for each in self._next} | {partition: offset})
-        self._left = left
-        self.pause(paused)
+        # librdkafka forgets the old positions on a thread of its own, and reports them until it has.
+        deadline = time.monotonic() + self._timeout
+        while any(self._reported_position(partition) >= 0 for partition in starts):
+            if time.monotonic() > deadline:
+                raise BrokerError("librdkafka does not take up the new offsets")
+            time.sleep(0.001)
 
     def pause(self, partitions: Collection[Partition]) -> None:
         self._paused = set(partitions)
@@ -67,13 +65,12 @@ class ConfluentConsumer:
     def position(self, partition: Partition) -> int:
         if held := self._held.get(partition):
             return held.offsets[0]
-        own = self._own_position(partition)
-        return self._next[partition] if own == self._left.get(partition) else max(self._next[partition], own)
+        return max(self._next[partition], self._reported_position(partition))
 
-    def _own_position(self, partition: Partition) -> int:
+    def _reported_position(self, partition: Partition) -> int:
         """It has passed markers, or is negative."""
-        (own,) = self._consumer.position([TopicPartition(*partition)])
-        return int(own.offset)
+        (reported,) = self._consumer.position([TopicPartition(*partition)])
+        return int(reported.offset)
 
     def end(self, partition: Partition) -> int | None:
         with translated():
@@ -93,7 +90,6 @@ class ConfluentConsumer:
     def _hold(self, fetched: Fetched) -> None:
         partition = fetched.partition
         self._next[partition] = fetched.offsets[-1] + 1
-        self._left.pop(partition, None)
         if (held := self._held.setdefault(partition, fetched)) is not fetched:
             held.extend(fetched)
         if partition in self._paused and sum(map(len, filter(None, held.values))) > HELD_BYTES:

@@ -32,11 +32,9 @@ class PythonConsumer:
         if starts.keys() != self._assigned.keys():
             self._assigned = {partition: TopicPartition(*partition) for partition in starts}
             self._consumer.assign(list(self._assigned.values()))
+        self.pause(())
         for partition, offset in starts.items():
-            self.seek(partition, offset)
-
-    def seek(self, partition: Partition, offset: int) -> None:
-        self._consumer.seek(self._assigned[partition], offset)
+            self._consumer.seek(self._assigned[partition], offset)
         self._active = time.monotonic()
 
     def pause(self, partitions: Collection[Partition]) -> None:
