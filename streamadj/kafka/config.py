@@ -121,9 +121,9 @@ class Connection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return 2 * self.session_timeout + 15
 
     @property
-    def heartbeat(self) -> float:
-        """The seconds between heartbeats, by which a process also hears that another has come or gone."""
-        return min(self.session_timeout / 10, 1.0)
+    def request_timeout(self) -> float:
+        """The seconds that one request may take. Both libraries fail with much more than a minute."""
+        return min(self.session_timeout, 60.0)
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] | Mapping[str, Any] | None = None, /, **overrides: Any) -> Self:

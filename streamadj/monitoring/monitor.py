@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from typing import Self
 
-from numpy.typing import ArrayLike
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 
 from streamadj import __version__
@@ -49,7 +48,7 @@ class Monitor:
         """Set where /predict is served."""
         self._stall = stall
         self._last_beat: float | None = None
-        self._latency = Histogram(
+        self.latency = Histogram(
             "latency_seconds",
             "The time from a message's Kafka timestamp to the commit of its prediction.",
             (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 10, 30, 60, 300, 3600),
@@ -71,10 +70,6 @@ class Monitor:
         self._server.shutdown()
         self._server.server_close()
 
-    def observe_latency(self, seconds: ArrayLike) -> None:
-        """Count the times that a batch of messages took to their predictions."""
-        self._latency.observe_many(seconds)
-
     def beat(self) -> None:
         """Say that the main loop still turns."""
         self._last_beat = time.monotonic()
@@ -83,7 +78,7 @@ class Monitor:
         """The metrics as they stand; this makes a monitor a collector for any prometheus-client registry."""
         yield from merged(self._families())
         if self.process:
-            yield self._latency.metric()
+            yield self.latency.metric()
         if self.requests:
             yield from self.requests.metrics()
 

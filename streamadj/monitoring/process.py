@@ -1,6 +1,7 @@
 """The metrics of a Kafka process and its tasks. Their counters start from 0 with the process."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from typing import get_args
 
@@ -11,15 +12,24 @@ from streamadj.monitoring.stats import ProcessStats, Role, TaskStats
 
 MAX_REASONS = 24
 """The kinds of dead letter that get a series of their own; later kinds count as ``other``."""
+COUNTERS = {
+    "records": "Records that this process has applied.",
+    "input_messages": "Records that it has read, but for late labels and erasures.",
+    "predictions": "Predictions that this process has committed.",
+    "commits": "Transactions that this process has committed.",
+    "recoveries": "Times that this process rebuilt its state after an error.",
+    "redriven": "Dead letters that a redrive has applied.",
+    "lost_records": "Records deleted unread, which skip_lost passed over.",
+}
 SUSPECT = ("unmatched", "ahead", "no_id", "dropped")
 STATUSES = (200, 307, 400, 401, 404, 405, 408, 413, 415, 429, 500, 503)
 
 
 def process_metrics(stats: ProcessStats) -> Iterator[Family]:
-    tasks, intake = stats.tasks, stats.intake
+    tasks, counts = stats.tasks, Counter(stats.counts)
     roles: dict[str, int] = {role: sum(task.role == role for task in tasks) for role in get_args(Role)}
     role = {"learner": roles["learner"] > 0, "standby": not roles["learner"]}
-    suspect = {reason: intake.get(reason, 0) for reason in SUSPECT}
+    suspect = {reason: counts[reason] for reason in SUSPECT}
     registry_down = any(task.registry_down for task in tasks)
     yield gauge("connected", "1 unless the process or one of its tasks starts or recovers.", stats.connected)
     yield gauge("role", "1 for learner if the process runs a task, and otherwise for standby.", by("role", role))
@@ -27,15 +37,9 @@ def process_metrics(stats: ProcessStats) -> Iterator[Family]:
     yield gauge("deployment_tasks", "The tasks of the whole deployment.", stats.total_tasks)
     yield gauge("paused", "1 while learning is paused.", any(task.paused for task in tasks))
     yield gauge("schema_registry_down", "1 while a task waits for the schema registry.", registry_down)
-    yield counter("records", "Records that this process has applied.", stats.records)
-    yield counter("input_messages", "Records that it has read, but for late labels and erasures.", stats.messages)
-    yield counter("predictions", "Predictions that this process has committed.", stats.predictions)
-    yield counter("commits", "Transactions that this process has committed.", stats.commits)
-    yield counter("recoveries", "Times that this process rebuilt its state after an error.", stats.recoveries)
+    yield from (counter(name, meaning, counts[name]) for name, meaning in COUNTERS.items())
     yield counter("dead_letters", "Records sent to the dead-letter topic.", by("reason", _bounded(stats.dead_letters)))
     yield counter("suspect_records", "Records that were used, but may show a mistake.", by("reason", suspect))
-    yield counter("redriven", "Dead letters that a redrive has applied.", intake.get("redriven", 0))
-    yield counter("lost_records", "Records deleted unread, which skip_lost passed over.", intake.get("lost", 0))
 
 
 def task_metrics(task: TaskStats) -> Iterator[Family]:

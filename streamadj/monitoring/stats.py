@@ -57,13 +57,7 @@ class ProcessStats(Struct, frozen=True):
     """Of the whole deployment."""
     connected: bool = False
     """False while the process or one of its tasks recovers."""
-    records: int = 0
-    messages: int = 0
-    """Records that it has read as a learner, dead letters included, but for late labels and tombstones."""
-    predictions: int = 0
-    commits: int = 0
-    recoveries: int = 0
+    counts: dict[str, int] = {}
+    """By the names in `process.COUNTERS` and `process.SUSPECT`."""
     dead_letters: dict[str, int] = {}
     """By the kind of reason."""
-    intake: dict[str, int] = {}
-    """Records that were ``redriven``, ``lost``, ``dropped``, ``unmatched`` or ``ahead``, or had ``no_id``."""

@@ -56,7 +56,7 @@ def test_every_record_is_applied_or_becomes_a_dead_letter(fetches, columns):
         step = Step(queue.take_all(), config, leap=10**9)
         entry = Decoder(Entry).add(*next(encode(Entry(1, 0, **step.contents(by_arrival=not step.has_times)))))
         output = engine.process(entry.batch)
-        step.note(output, engine.time)
+        step.note(output, NEVER if engine.time is None else engine.time)
         letters = step.dead_letters(reader)
         Advice(config).consider(step, letters)
         written = [json.loads(value)["offset"] for letter in letters for _, value in letter.encode()]

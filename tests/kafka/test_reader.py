@@ -15,8 +15,8 @@ from streamadj.kafka.brokers.interface import Fetched, Partition, Received
 from streamadj.kafka.config import Config
 from streamadj.kafka.intake import schemas
 from streamadj.kafka.intake.dead_letters import MAX_BYTES, DeadLetter, Opener
-from streamadj.kafka.intake.errors import RegistryDown
 from streamadj.kafka.intake.reader import DROPPED, NOTHING, REFUSAL, Reader
+from streamadj.kafka.intake.registry import RegistryDown
 from tests.kafka.registry import Registry
 from tests.kafka.schemas import Encoders, framing, in_avro, protobuf_framing
 

@@ -27,8 +27,7 @@ from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.cluster import connected
 from streamadj.kafka.brokers.tokens import Tokens
 from streamadj.kafka.config import Config
-from streamadj.kafka.intake.errors import RegistryDown, Undecodable
-from streamadj.kafka.intake.registry import Registry
+from streamadj.kafka.intake.registry import Registry, RegistryDown, Undecodable
 from tests.kafka import registry as stand_in
 from tests.kafka.broker import Broker, require_java
 from tests.kafka.harness import speeches, succeeds, until

@@ -101,13 +101,9 @@ PROCESS = ProcessStats(
     tasks=(TASK,),
     total_tasks=1,
     connected=True,
-    records=1600,
-    messages=1010,
-    predictions=990,
-    commits=17,
-    recoveries=18,
+    counts={"records": 1600, "input_messages": 1010, "predictions": 990, "commits": 17, "recoveries": 18}
+    | {"unmatched": 21, "redriven": 22, "lost_records": 27, "dropped": 28},
     dead_letters={"tombstone": 20},
-    intake={"unmatched": 21, "redriven": 22, "lost": 27, "dropped": 28},
 )
 
 

@@ -219,7 +219,7 @@ def test_values_stay_text_and_promtool_passes(monitor, tool):
 def test_latency_is_a_cumulative_histogram(monitor):
     monitor.process = ProcessStats()
     for batch in ([-2.0, 0.1, np.nan], [], [0.11, 1.0, 7200]):
-        monitor.observe_latency(np.array(batch))
+        monitor.latency.observe_many(np.array(batch))
     series = scrape(monitor)
     buckets = [series["latency_seconds_bucket", le] for le in ("0.005", "0.1", "0.25", "1.0", "3600.0", "+Inf")]
     assert buckets == [1, 2, 3, 4, 4, 5]

@@ -4,7 +4,7 @@ import copy
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from streamadj.errors import StreamadjError, missing_extra
 from streamadj.kafka.brokers.errors import BrokerError
@@ -37,13 +37,16 @@ class Cluster:
 
     def producer(self, transactional_id: str | None = None, *, compressed: bool = False) -> Producer:
         """With an id, this fences whoever had it, and aborts what they left open."""
-        producer = self.client.producer(transactional_id, compressed=compressed)
-        if transactional_id:
-            try:
-                producer.init_transactions()
-            except BaseException:
-                producer.close()
-                raise
+        properties: dict[str, Any] = {"compression.type": "lz4"} if compressed else {}
+        if not transactional_id:
+            return self.client.producer(properties)
+        properties |= {"transactional.id": transactional_id, "transaction.timeout.ms": int(self.timeout * 1000)}
+        producer = self.client.producer(properties)
+        try:
+            producer.init_transactions()
+        except BaseException:
+            producer.close()
+            raise
         return producer
 
     def ask(self, question: Callable[[Admin], T]) -> T:

@@ -59,7 +59,3 @@ def failure(code: int | None, message: str, *, retriable: bool) -> BrokerError |
     if code == OFFSET_OUT_OF_RANGE:
         return OutOfRange(message)
     return BrokerError(message, retriable=retriable or code in _CURED_BY_RECOVERY)
-
-
-def dropped() -> BrokerError:
-    return BrokerError("the group has dropped this process, which was silent for too long")

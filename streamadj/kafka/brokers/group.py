@@ -67,7 +67,15 @@ class Group:
         self._cluster, self._config, self._member = cluster, config, member
         self._members: list[Member] = []
         self._rebalances = 0
-        self._membership = cluster.client.membership(config.name, member.name, config.topic("control"))
+        timeout = int(config.session_timeout * 1000)
+        properties = {
+            "group.id": config.name,
+            "client.id": member.name,
+            "session.timeout.ms": timeout,
+            "max.poll.interval.ms": max(timeout, 300_000),
+            "heartbeat.interval.ms": min(timeout // 10, 1000),  # By these it hears that another has come or gone.
+        }
+        self._membership = cluster.client.membership(properties, config.topic("control"))
 
     def close(self) -> None:
         self._membership.close()

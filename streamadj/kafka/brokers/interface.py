@@ -4,9 +4,12 @@ Every call ends within a time limit. A failure is raised as one of `errors`, nev
 ``close`` works in any state and raises nothing.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
+
+from streamadj.kafka.brokers.errors import BrokerError
 
 Record = tuple[bytes | None, bytes | None]
 """A key and a value."""
@@ -14,8 +17,6 @@ Headers = Sequence[tuple[str, bytes | None]]
 
 EARLIEST, LATEST = -2, -1
 """Kafka's two special times, for `Admin.offsets`."""
-LONGEST_REQUEST = 60.0
-"""The seconds that one request may take, however long session_timeout is. Both libraries fail with much more."""
 
 
 class Partition(NamedTuple):
@@ -140,7 +141,10 @@ class Admin(Protocol):
         """How many partitions each has, for those of the topics that exist."""
 
     def offsets(self, partitions: Collection[Partition], time: int, *, settled: bool) -> dict[Partition, int]:
-        """The first offset at or after a time in milliseconds, or -1. ``settled`` leaves out open transactions."""
+        """The first offset at or after a time in milliseconds, or -1, in the order of the partitions.
+
+        ``settled`` leaves out open transactions.
+        """
 
     def create(self, topic: str, partitions: int, settings: Mapping[str, str], replication: int | None) -> None:
         """Create a topic, unless it exists."""
@@ -155,24 +159,45 @@ class Admin(Protocol):
     def close(self) -> None: ...
 
 
-class Membership(Protocol):
+class Membership(ABC):
     """A place in a consumer group under the range assignor, which every client has. It reads nothing."""
+
+    _rebalances, _joining, _lost = 0, True, False
 
     def poll(self, seconds: float) -> int | None:
         """Take part in any rebalance. Returns how many it has been through, or None while one is under way."""
+        self._poll(seconds)
+        if self._lost:
+            raise BrokerError("the group has dropped this process, which was silent for too long")
+        return None if self._joining else self._rebalances
 
+    @abstractmethod
+    def _poll(self, seconds: float) -> None:
+        """The library calls the three methods below, during this or on a thread of its own."""
+
+    def on_partitions_assigned(self, *_: Any) -> None:
+        self._rebalances += 1
+        self._joining = False
+
+    def on_partitions_revoked(self, *_: Any) -> None:
+        self._joining = True
+
+    def on_partitions_lost(self, *_: Any) -> None:
+        self._joining = self._lost = True
+
+    @abstractmethod
     def close(self) -> None:
         """Leave the group."""
 
 
 class Client(Protocol):
-    """A client library, set up for one cluster."""
+    """A client library, set up for one cluster. ``properties`` have the dotted names that both libraries share."""
 
     def admin(self) -> Admin:
         """Raises `Unreachable`, or a StreamadjError, unless a broker answers and accepts the login."""
 
     def consumer(self) -> Consumer: ...
 
-    def producer(self, transactional_id: str | None, *, compressed: bool) -> Producer: ...
+    def producer(self, properties: dict[str, Any]) -> Producer: ...
 
-    def membership(self, group: str, member: str, topic: str) -> Membership: ...
+    def membership(self, properties: dict[str, Any], topic: str) -> Membership: ...

@@ -54,28 +54,29 @@ class Log:
         self._next = following = self._consumer.position(self._partition)
         return records, following
 
-    def read(self, start: int, end: int) -> Iterator[Received]:
-        """Every record between two offsets. An empty poll proves nothing, as markers and aborts take offsets too."""
+    def polls(self, start: int, end: int) -> Iterator[tuple[list[Received], int]]:
+        """`poll` until an offset is reached. An empty poll proves nothing, as markers and aborts take offsets too."""
         moved = time.monotonic()
         while start < end:
             self.cluster.pulse()
             records, following = self.poll(start, 0.02)
-            yield from (record for record in records if record.offset < end)
+            yield records, following
             if following > start:
                 start, moved = following, time.monotonic()
             elif time.monotonic() - moved > self.cluster.patience:
                 raise BrokerError(f"{self.topic} gives nothing at offset {start}")
 
+    def read(self, start: int, end: int) -> Iterator[Received]:
+        """Every record between two offsets."""
+        return (record for records, _ in self.polls(start, end) for record in records if record.offset < end)
+
     def backwards(self, *, settled: bool = True) -> Iterator[Received]:
         """The records up to `end`, the newest first. Where trimming overtakes it, it begins again."""
         while True:
             with suppress(OutOfRange):
-                yield from self._backwards(self.beginning(), self.end(settled=settled))
+                beginning, end, span = self.beginning(), self.end(settled=settled), 8
+                while end > beginning:
+                    start = max(beginning, end - span)
+                    yield from reversed(list(self.read(start, end)))
+                    end, span = start, 2 * span
                 return
-
-    def _backwards(self, beginning: int, end: int) -> Iterator[Received]:
-        span = 8
-        while end > beginning:
-            start = max(beginning, end - span)
-            yield from reversed(list(self.read(start, end)))
-            end, span = start, 2 * span

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 
+from streamadj.kafka.brokers.interface import Received
 from streamadj.kafka.config import KEY, Config
 from streamadj.kafka.intake.dead_letters import DeadLetter
 from streamadj.kafka.intake.step import Step
@@ -27,11 +28,11 @@ class Advice:
             fields = "" if letter.fields is None else f". Its fields are {letter.fields!r}"
             topic = self._config.topic("dead-letters")
             self._warn(letter.kind, f"a record goes to {topic}: {letter.reason[:300]!r}{fields}")
-        for row in step.noted["ahead"][:1].tolist():
-            self._warn("ahead", f"the time at {step.place(row)} is ahead of the others, and does not move the clock")
-        for row in step.noted["no_id"][:1].tolist():
-            hint = f". It has a key: if that is its id, start with --id {KEY}" if step.has_key(row) else ""
-            self._warn("no id", f"the message at {step.place(row)} has no id, so it gets TOPIC:PARTITION:OFFSET{hint}")
+        for record in map(step.taken.record, step.noted["ahead"][:1]):
+            self._warn("ahead", f"the time at {_place(record)} is ahead of the others, and does not move the clock")
+        for record in map(step.taken.record, step.noted["no_id"][:1]):
+            hint = f". It has a key: if that is its id, start with --id {KEY}" if record.key else ""
+            self._warn("no id", f"the message at {_place(record)} has no id, so it gets TOPIC:PARTITION:OFFSET{hint}")
         self._records += len(step)
         self._unmatched += len(step.noted["unmatched"])
         if self._records >= SAMPLE:
@@ -48,3 +49,7 @@ class Advice:
         if time.monotonic() - self._given.get(subject, -math.inf) >= REPEAT_AFTER:
             self._given[subject] = time.monotonic()
             logger.warning("%s", text)
+
+
+def _place(record: Received) -> str:
+    return f"offset {record.offset} of partition {record.partition} of {record.topic!r}"

@@ -8,9 +8,9 @@ from streamadj.kafka.brokers.cluster import Cluster
 from streamadj.kafka.brokers.interface import Partition
 from streamadj.kafka.brokers.threads import idle_wait, in_background
 from streamadj.kafka.config import Config
-from streamadj.kafka.intake.errors import RegistryDown
 from streamadj.kafka.intake.merge import Queue, Taken, fill_a_batch, merge
 from streamadj.kafka.intake.reader import Reader
+from streamadj.kafka.intake.registry import RegistryDown
 from streamadj.records.clock import NEVER
 
 MAX_BATCH_RECORDS = 20_000

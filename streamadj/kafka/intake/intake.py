@@ -9,23 +9,21 @@ from msgspec.structs import replace
 
 from streamadj import encoder
 from streamadj.kafka.brokers.cluster import Cluster
-from streamadj.kafka.brokers.commit import Transaction
 from streamadj.kafka.brokers.interface import Partition
 from streamadj.kafka.config import Config
 from streamadj.kafka.intake.advice import Advice
 from streamadj.kafka.intake.dead_letters import DeadLetter
-from streamadj.kafka.intake.errors import RegistryDown
-from streamadj.kafka.intake.headers import passing
 from streamadj.kafka.intake.inputs import LINGER, Inputs
 from streamadj.kafka.intake.merge import Taken
 from streamadj.kafka.intake.reader import Reader
 from streamadj.kafka.intake.redrive import DeadLetters
+from streamadj.kafka.intake.registry import RegistryDown
 from streamadj.kafka.intake.starts import starts
 from streamadj.kafka.intake.step import Step
 from streamadj.kafka.intake.tenants import Tenants
 from streamadj.kafka.state.journal import Head, Redrive
 from streamadj.kafka.state.layout import Layout
-from streamadj.records.clock import NEVER, leap_for
+from streamadj.records.clock import leap_for
 from streamadj.settings import Settings
 
 RETRY_REGISTRY_AFTER = 1.0
@@ -34,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 
 class Intake:
-    """Its methods take ``clock``: the stream's time in microseconds, or None before any record had one."""
+    """Its methods take ``clock``: the stream's time in microseconds, or NEVER before any record had one."""
 
     def __init__(
         self, cluster: Cluster, config: Config, settings: Settings, head: Head, task: int, tenants: Tenants
@@ -62,24 +60,24 @@ class Intake:
         topic = self._config.topic("dead-letters")
         return self.inputs.offsets() | {Partition(topic, number): at for number, at in self._redriven.items()}
 
-    def take(self, clock: int | None, *, hurry: bool) -> Step | None:
+    def take(self, clock: int, *, hurry: bool) -> Step | None:
         if time.monotonic() < self._retry_at:
             time.sleep(LINGER)
             return None
         with self._waiting_for_registry():
-            step = self._step(self.inputs.take(NEVER if clock is None else clock, hurry=hurry))
+            step = self._step(self.inputs.take(clock, hurry=hurry))
             if step is not None and self.registry_down:
                 self.registry_down = False
                 logger.info("reading goes on")
             return step
         return None
 
-    def read_ahead(self, clock: int | None) -> None:
+    def read_ahead(self, clock: int) -> None:
         if not self.registry_down:
             with self._waiting_for_registry():
-                self.inputs.read_ahead(NEVER if clock is None else clock)
+                self.inputs.read_ahead(clock)
 
-    def take_again(self, redrive: Redrive, clock: int | None) -> tuple[Step | None, Redrive]:
+    def take_again(self, redrive: Redrive, clock: int) -> tuple[Step | None, Redrive]:
         """Some dead letters, and the redrive's progress but for what the engine will make of them."""
         if time.monotonic() < self._retry_at:
             return None, redrive
@@ -88,7 +86,7 @@ class Intake:
                 self._cluster, self._config, self._reader, self._redriven, redrive.ends, self._layout, self._task
             )
         with self._waiting_for_registry():
-            taken, skipped = self._letters.take(NEVER if clock is None else clock, self._leap)
+            taken, skipped = self._letters.take(clock, self._leap)
             self._redriven |= {each.partition: offset for each, offset in self._letters.offsets.items()}
             redrive = replace(redrive, skipped=redrive.skipped + skipped, done=self._letters.finished)
             self.registry_down &= taken is None
@@ -97,11 +95,9 @@ class Intake:
             return self._step(taken), redrive
         return None, redrive
 
-    def write_dead_letters(self, step: Step, transaction: Transaction) -> list[DeadLetter]:
+    def dead_letters(self, step: Step) -> list[DeadLetter]:
         """Those of a step that the engine has seen. What else looks wrong with it goes to the log."""
-        letters, names = step.dead_letters(self._reader), self._config.passing_headers
-        written = [(record, passing(each.record.headers, names)) for each in letters for record in each.encode()]
-        transaction.add("dead-letters", (record for record, _ in written), [headers for _, headers in written])
+        letters = step.dead_letters(self._reader)
         self._advice.consider(step, letters)
         return letters
 

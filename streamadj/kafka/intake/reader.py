@@ -15,7 +15,7 @@ from streamadj.errors import missing_extra
 from streamadj.kafka.brokers.interface import Fetched, Headers, Partition, Received
 from streamadj.kafka.config import HEADER, KEY, Config
 from streamadj.kafka.intake import debezium
-from streamadj.kafka.intake.errors import Undecodable
+from streamadj.kafka.intake.registry import Undecodable
 from streamadj.records.batch import TIME
 from streamadj.records.check import kind_of
 from streamadj.records.columns import Columns

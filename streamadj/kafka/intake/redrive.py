@@ -12,9 +12,9 @@ from streamadj.kafka.brokers.cluster import Cluster
 from streamadj.kafka.brokers.interface import Partition, Received
 from streamadj.kafka.config import Config
 from streamadj.kafka.intake.dead_letters import Opener
-from streamadj.kafka.intake.errors import RegistryDown
 from streamadj.kafka.intake.merge import Queue, Taken
 from streamadj.kafka.intake.reader import ARRIVAL, Reader, as_run
+from streamadj.kafka.intake.registry import RegistryDown
 from streamadj.kafka.state.layout import Layout
 
 BATCH_RECORDS = 2000

@@ -15,13 +15,20 @@ import msgspec
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.login import trusting
 from streamadj.kafka.config import Config
-from streamadj.kafka.intake.errors import RegistryDown, Undecodable
 
 MAX_TIMEOUT = 5.0
 """The seconds for which a request may hold up the learner, which also has commands and snapshots to see to."""
 MAX_RETRY_AFTER = 60
 _NO_SUCH_SCHEMA = (40401, 40402, 40403)
 """The registry's own codes for a subject, version or schema that it lacks. A bare 404 may be a proxy's."""
+
+
+class Undecodable(Exception):
+    """The record is at fault, and becomes a dead letter. The message reads ``kind: detail``."""
+
+
+class RegistryDown(Exception):
+    """The schema registry is at fault, so the record waits."""
 
 
 class Reference(msgspec.Struct):

@@ -19,8 +19,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, empty_pb2, json_for
 from streamadj.errors import StreamadjError
 from streamadj.kafka.config import Config
 from streamadj.kafka.intake.debezium import DATE_TYPES
-from streamadj.kafka.intake.errors import RegistryDown, Undecodable
-from streamadj.kafka.intake.registry import Registry, Schema
+from streamadj.kafka.intake.registry import Registry, RegistryDown, Schema, Undecodable
 
 UNKNOWN_FOR = 10.0
 """The seconds for which a schema that the registry lacks is not asked for again."""

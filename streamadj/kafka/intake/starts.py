@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.cluster import Cluster
@@ -12,22 +11,18 @@ from streamadj.kafka.config import Config
 logger = logging.getLogger(__name__)
 
 
-class Starts(NamedTuple):
-    offsets: dict[Partition, int]
-    lost: dict[Partition, tuple[int, int]]
-    """Where ``skip_lost`` has passed over records: the saved offset, and the one at which reading goes on."""
-
-
 def starts(
     cluster: Cluster, config: Config, partitions: Sequence[Partition], saved: Mapping[str, Mapping[int, int]]
-) -> Starts:
-    """The saved offsets. With none at all, ``start_at`` decides; a partition that came later is read whole."""
+) -> tuple[dict[Partition, int], dict[Partition, tuple[int, int]]]:
+    """The saved offsets. With none at all, ``start_at`` decides; a partition that came later is read whole.
+
+    Also returns where ``skip_lost`` has passed over records: the saved offset, and the one at which reading goes on.
+    """
     first, last = cluster.beginnings(partitions), cluster.ends(partitions, settled=False)
     if not saved and config.start_at == "latest":
-        return Starts({partition: last[partition] for partition in partitions}, {})
+        return last, {}
     if not saved and (start := config.start):
-        found = cluster.offsets_at(partitions, int(start.timestamp() * 1000))
-        return Starts({partition: found[partition] for partition in partitions}, {})
+        return cluster.offsets_at(partitions, int(start.timestamp() * 1000)), {}
     offsets, lost = {}, {}
     for partition in partitions:
         offset = saved.get(partition.topic, {}).get(partition.partition, first[partition])
@@ -41,4 +36,4 @@ def starts(
             logger.warning("%s; going on from its beginning", problem)
             lost[partition], offset = (offset, first[partition]), first[partition]
         offsets[partition] = offset
-    return Starts(offsets, lost)
+    return offsets, lost

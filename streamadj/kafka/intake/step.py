@@ -1,6 +1,5 @@
 """A batch on its way through the engine: what the journal gets of it, and which records become dead letters."""
 
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,7 +29,7 @@ class Step:
     def __init__(
         self, taken: Taken, config: Config, leap: int, refused: Mapping[int, str] = {}, encoder: Encoder | None = None
     ) -> None:
-        self._taken, self._config, self._encoder, batch = taken, config, encoder, taken.batch
+        self.taken, self._config, self._encoder, batch = taken, config, encoder, taken.batch
         own, clock = times_of(batch, "time"), times_of(batch, "clock")
         self._reasons = _by_row(batch, REFUSAL) | dict(refused)
         good = np.ones(len(batch), bool)
@@ -39,7 +38,7 @@ class Step:
         self._batch = batch.filter(pa.array(good)) if self._reasons else batch
         self._reasons = {row: reason for row, reason in self._reasons.items() if reason}  # Some have nothing to apply.
         messages = self._batch["text"].is_valid().true_count
-        self.records, self.messages, self.has_messages = len(batch), messages + len(self._reasons), messages > 0
+        self.records, self._messages, self.has_messages = len(batch), messages + len(self._reasons), messages > 0
         self.has_times = bool((own[good] > NEVER).any())
         self._own, self._believed, self._leap = own, clock, leap
         self.noted = {
@@ -60,17 +59,17 @@ class Step:
         if by_arrival or (self._own != self._believed).any():
             batch = batch.append_column("clock", self._batch[ARRIVAL_CLOCK if by_arrival else "clock"])
         names = self._config.passing_headers
-        headers = [passing(each, names) if each else None for each in self._taken.headers(self._rows)]
+        headers = [passing(each, names) if each else None for each in self.taken.headers(self._rows)]
         return {
             "records": ipc(self._encoder.add_vectors(batch) if self._encoder else batch),
             "arrivals": np.asarray(self._batch[ARRIVAL]).tolist(),
             "headers": headers if any(headers) else [],
         }
 
-    def note(self, output: Output, clock: int | None) -> None:
+    def note(self, output: Output, clock: int) -> None:
         """Take in what the engine made of the entry, and where that left the stream's clock."""
         ahead = self.noted["ahead"]  # One that merely had no witness yet was right, if the clock has since got as far.
-        wrong = (self._believed[ahead] == NEVER) | (self._own[ahead] - self._leap > (NEVER if clock is None else clock))
+        wrong = (self._believed[ahead] == NEVER) | (self._own[ahead] - self._leap > clock)
         self.noted["ahead"] = ahead[wrong]
         dropped = dict(output.dropped) | _by_row(self._batch, DROPPED)
         self.noted["dropped"] = self._rows[list(dropped)]
@@ -79,22 +78,17 @@ class Step:
         if self._config.labels:  # Labels have their own topic, so these are probably messages whose text was missed.
             reason = f"unmatched: it has no {self._config.columns.text!r}, and no message with its id is waiting"
             topics = self._config.message_topics
-            self._reasons |= {row: reason for row in unmatched.tolist() if self._taken.record(row).topic in topics}
+            self._reasons |= {row: reason for row in unmatched.tolist() if self.taken.record(row).topic in topics}
 
-    def place(self, row: int) -> str:
-        record = self._taken.record(row)
-        return f"offset {record.offset} of partition {record.partition} of {record.topic!r}"
-
-    def has_key(self, row: int) -> bool:
-        return bool(self._taken.record(row).key)
-
-    def counts(self) -> Counter[str]:
-        return Counter({what: len(rows) for what, rows in self.noted.items()})
+    def counts(self) -> dict[str, int]:
+        """For the metrics."""
+        noted = {what: len(rows) for what, rows in self.noted.items()}
+        return noted | {"records": len(self), "input_messages": self._messages}
 
     def dead_letters(self, reader: Reader) -> list[DeadLetter]:
         letters = []
         for row, reason in sorted(self._reasons.items()):
-            record = self._taken.record(row)
+            record = self.taken.record(row)
             letters.append(
                 DeadLetter(record, reason, reader.fields(record) if kind_of(reason) in _WRONG_MAPPING else None)
             )

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 
 from streamadj.engine import Engine, Output
 from streamadj.errors import StreamadjError
-from streamadj.kafka.brokers.errors import BrokerError
+from streamadj.kafka.brokers.interface import Received
 from streamadj.kafka.brokers.log import Log
 from streamadj.kafka.state.journal import Decoder, Edit, Entry, Head, Snapshot, latest_head
 from streamadj.kafka.state.snapshots import download
+from streamadj.records.clock import NEVER
 
 
 class Replica:
@@ -44,7 +45,18 @@ class Replica:
 
     def follow(self, seconds: float) -> None:
         """Apply a few more entries, waiting that long for the first."""
-        records, following = self.log.poll(self.offset, seconds)
+        self._take(*self.log.poll(self.offset, seconds))
+
+    def catch_up(self, end: int, seconds: float = math.inf) -> bool:
+        """Follow until an offset or for a while, and tell whether the offset was reached."""
+        deadline = time.monotonic() + seconds
+        for records, following in self.log.polls(self.offset, end):
+            self._take(records, following)
+            if time.monotonic() > deadline:
+                break
+        return self.offset >= end
+
+    def _take(self, records: list[Received], following: int) -> None:
         for record in records:
             item = self._decoder.add(record.key, record.value)
             if isinstance(item, Head):
@@ -52,19 +64,6 @@ class Replica:
             elif isinstance(item, Entry) and item.position > self.position:
                 self.apply(item)
         self.offset = following
-
-    def catch_up(self, end: int, seconds: float = math.inf) -> bool:
-        """Follow until an offset or for a while, and tell whether the offset was reached."""
-        began = moved = time.monotonic()
-        while self.offset < end and time.monotonic() - began < seconds:
-            self.log.cluster.pulse()
-            before = self.offset
-            self.follow(0.02)
-            if self.offset > before:
-                moved = time.monotonic()
-            elif time.monotonic() - moved > self.log.cluster.patience:
-                raise BrokerError(f"{self.log.topic} gives nothing at offset {self.offset}")
-        return self.offset >= end
 
     def apply(self, entry: Entry) -> Output | None:
         """Take one step. Only one that may hold records has an output."""
@@ -84,10 +83,8 @@ class Replica:
         assert engine is not None
         with self.lock:
             match edit.kind:
-                case "rename":
-                    engine.rename(edit.name, edit.new_name, *place, fold=False)
-                case "fold":
-                    engine.rename(edit.name, edit.new_name, *place, fold=True)
+                case "rename" | "fold":
+                    engine.rename(edit.name, edit.new_name, *place, fold=edit.kind == "fold")
                 case "retire":
                     engine.retire(edit.name, *place)
                 case "erase":
@@ -116,9 +113,9 @@ class Replica:
         return output
 
     @property
-    def time(self) -> int | None:
-        """The stream's clock, in microseconds since 1970."""
-        return self.engine.time if self.engine else None
+    def clock(self) -> int:
+        """The stream's time in microseconds since 1970, or `NEVER` before any record had one."""
+        return NEVER if not self.engine or self.engine.time is None else self.engine.time
 
 
 def restored(log: Log) -> Replica:

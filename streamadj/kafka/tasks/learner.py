@@ -19,8 +19,9 @@ from streamadj.kafka.state.summary import summarise
 from streamadj.kafka.tasks import outputs
 from streamadj.kafka.tasks.commands import Commands
 from streamadj.kafka.tasks.context import Context
+from streamadj.kafka.tasks.outbox import Turn
 from streamadj.kafka.tasks.snapshotting import Snapshots
-from streamadj.kafka.tasks.writer import Turn, Writer
+from streamadj.kafka.tasks.writer import Writer
 from streamadj.monitoring.stats import EngineStats
 
 LABELS_TO_EXPECT_Z = 1000
@@ -56,7 +57,7 @@ class Learner:
         for partition, (saved, first) in intake.lost.items():
             count = max(0, first - saved)
             writer.report("lost", **partition._asdict(), from_offset=saved, to_offset=first, records=count)
-            writer.turn.intake["lost"] += count
+            writer.turn.counts["lost_records"] += count
 
     def close(self) -> None:
         self._clients.close()
@@ -134,33 +135,33 @@ class Learner:
         """With ``hurry``, other work is waiting, so an idle input is not waited for."""
         writer, redrive = self._writer, self._writer.head.redrive
         redriving = redrive and not redrive.done and not writer.head.drops_labels
-        if (step := self.intake.take(self._replica.time, hurry=hurry or bool(redriving))) is not None:
+        if (step := self.intake.take(self._replica.clock, hurry=hurry or bool(redriving))) is not None:
             self._apply(step)
         if redrive and redriving:
-            step, redrive = self.intake.take_again(redrive, self._replica.time)
+            step, redrive = self.intake.take_again(redrive, self._replica.clock)
             if step is not None:
                 refused = self._apply(step)
                 applied = step.records - refused
                 redrive = replace(redrive, applied=redrive.applied + applied, refused=redrive.refused + refused)
-                writer.turn.intake["redriven"] += applied
+                writer.turn.counts["redriven"] += applied
             writer.update(redrive=redrive)
             if redrive.done:
                 writer.report("redrive", applied=redrive.applied, refused=redrive.refused, skipped=redrive.skipped)
 
     def _apply(self, step: Step) -> int:
         """Returns how many of the records became dead letters."""
-        writer, clock = self._writer, self._replica.time
+        writer, clock = self._writer, self._replica.clock
         if len(step):
             if step.has_times or step.has_messages:  # A label does not show whether its message has a time.
                 writer.update(timed=writer.head.timed or step.has_times)
             contents = step.contents(by_arrival=writer.head.timed is False)
             entry = writer.entry(**contents, watermark=self.intake.inputs.watermark())
-            step.note(writer.append(entry, lambda: self.intake.read_ahead(clock)), self._replica.time)
+            step.note(writer.append(entry, lambda: self.intake.read_ahead(clock)), self._replica.clock)
             writer.update(records=writer.head.records + len(step))
-        letters = self.intake.write_dead_letters(step, writer.turn)
-        writer.turn.totals.update(records=len(step), messages=step.messages)
-        writer.turn.intake += step.counts()
-        writer.turn.dead_letters += [letter.kind for letter in letters]
+        letters = self.intake.dead_letters(step)
+        writer.turn.add("dead-letters", *outputs.dead_letters(letters, self._context.config))
+        writer.turn.counts.update(step.counts())
+        writer.turn.dead_letters.update(letter.kind for letter in letters)
         return len(letters)
 
     def _review(self) -> None:

@@ -1,4 +1,4 @@
-"""A journal entry's predictions, and its requests for labels, as Kafka records."""
+"""A journal entry's predictions and its requests for labels, and dead letters, as Kafka records."""
 
 import json
 from collections.abc import Sequence
@@ -12,8 +12,10 @@ from streamadj.engine import Predictions
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers import topics
 from streamadj.kafka.brokers.cluster import Cluster
-from streamadj.kafka.brokers.interface import Headers
+from streamadj.kafka.brokers.interface import Headers, Record
 from streamadj.kafka.config import PREDICTION_FIELDS, Config
+from streamadj.kafka.intake.dead_letters import DeadLetter
+from streamadj.kafka.intake.headers import passing
 from streamadj.kafka.state.journal import Entry
 
 MAX_BYTES = 900_000
@@ -42,6 +44,12 @@ def asks(entry: Entry, made: Predictions) -> Rendered:
     if not made.asked.any():
         return Rendered([], [])
     return _render(entry, made.asks(), (*PREDICTION_FIELDS, *ASK_FIELDS, "text"))
+
+
+def dead_letters(letters: list[DeadLetter], config: Config) -> tuple[list[Record], list[Headers | None]]:
+    names = config.passing_headers
+    written = [(record, passing(each.record.headers, names)) for each in letters for record in each.encode()]
+    return [record for record, _ in written], [headers for _, headers in written]
 
 
 def _render(entry: Entry, made: Predictions, essential: Sequence[str]) -> Rendered:

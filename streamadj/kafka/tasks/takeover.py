@@ -6,17 +6,17 @@ from itertools import compress
 
 from streamadj.engine import Output
 from streamadj.errors import StreamadjError
-from streamadj.kafka.brokers.commit import Committer, Transaction
 from streamadj.kafka.config import Config
 from streamadj.kafka.state.cursors import cursors_record, read_cursors, shard_of
 from streamadj.kafka.state.journal import Entry
 from streamadj.kafka.state.replica import Replica
 from streamadj.kafka.tasks import outputs
+from streamadj.kafka.tasks.outbox import Outbox, Turn
 
 logger = logging.getLogger(__name__)
 
 
-def write_missing_predictions(replica: Replica, committer: Committer, config: Config) -> None:
+def write_missing_predictions(replica: Replica, outbox: Outbox, config: Config) -> None:
     """Each entry's go with the cursors, so this can be cut short anywhere. The replica is at the journal's end."""
     cursors = read_cursors(replica.log.cluster, config, settled=False)
     if min(cursors) >= replica.position:
@@ -33,12 +33,13 @@ def write_missing_predictions(replica: Replica, committer: Committer, config: Co
             if output and entry.position > min(cursors):
                 records, headers = outputs.predictions(entry, output.predictions)
                 missing = [cursors[shard_of(key)] < entry.position for key, _ in records]
-                transaction = Transaction()
-                transaction.add("predictions", compress(records, missing), list(compress(headers, missing)))
-                transaction.add("cursors", [cursors_record([max(each, entry.position) for each in cursors])])
-                committer.commit(transaction)
+                turn = Turn()
+                turn.add("predictions", compress(records, missing), list(compress(headers, missing)))
+                turn.add("cursors", [cursors_record([max(each, entry.position) for each in cursors])])
+                outbox.send(turn)
             return output
 
     logger.info("going back to write the predictions after position %d", min(cursors))
     with closing(replica.log.another()) as log:
         Rewound(log, usable[-1]).catch_up(replica.offset)
+    outbox.finish()

@@ -25,14 +25,13 @@ class Tally:
     def __init__(self, monitor: Monitor, on_event: Callable[[Event], object]) -> None:
         self.monitor, self._on_event = monitor, on_event
         self._lock, self._reporting = threading.Lock(), threading.Lock()
-        self._totals, self._dead_letters, self._intake = Counter[str](), Counter[str](), Counter[str]()
+        self._counts, self._dead_letters = Counter[str](), Counter[str]()
 
-    def add(self, dead_letters: Iterable[str] = (), intake: Counter[str] | None = None, **totals: int) -> None:
-        """The keywords are counters of `ProcessStats`."""
+    def add(self, dead_letters: Iterable[str] = (), **counts: int) -> None:
+        """As in `ProcessStats`."""
         with self._lock:
-            self._totals.update(totals)
+            self._counts.update(counts)
             self._dead_letters.update(dead_letters)
-            self._intake.update(intake)
 
     def report(self, events: Iterable[Event]) -> None:
         with self._reporting:  # The user's function need not be safe for threads.
@@ -41,8 +40,8 @@ class Tally:
 
     def publish(self, tasks: Iterable[TaskStats], total_tasks: int, *, connected: bool) -> None:
         with self._lock:
-            kinds = {"dead_letters": dict(self._dead_letters), "intake": dict(self._intake)}
-            self.monitor.process = ProcessStats(tuple(tasks), total_tasks, connected, **self._totals, **kinds)  # type: ignore[arg-type]
+            counts, dead_letters = dict(self._counts), dict(self._dead_letters)
+            self.monitor.process = ProcessStats(tuple(tasks), total_tasks, connected, counts, dead_letters)
 
 
 class Recoveries:

@@ -6,7 +6,6 @@ import time
 from contextlib import ExitStack, closing, suppress
 
 from streamadj.kafka.brokers.cluster import Cluster
-from streamadj.kafka.brokers.commit import Committer
 from streamadj.kafka.brokers.errors import BrokerError, Unreachable
 from streamadj.kafka.brokers.group import settled_members
 from streamadj.kafka.brokers.log import Log
@@ -54,7 +53,10 @@ class Task:
             while True:
                 try:
                     with closing(Log(self._cluster, self._config.topic("state"), self.number)) as log:
-                        self._work(self._restore(log))
+                        replica = self._restore(log)
+                        while True:
+                            self._stand_by(replica)
+                            self._learn(replica)
                 except (BrokerError, Unreachable) as error:
                     self._pulse()
                     self.working, self.stats = False, TaskStats(self.number, "standby")
@@ -86,11 +88,6 @@ class Task:
         self._context.layout.check(self._config, replica.head)
         if replica.engine:
             self._config.settings(replica.engine.settings)
-
-    def _work(self, replica: Replica) -> None:
-        while True:
-            self._stand_by(replica)
-            self._learn(replica)
 
     def _stand_by(self, replica: Replica) -> None:
         """Follow the journal until this process should write it."""
@@ -125,16 +122,13 @@ class Task:
     def _learn(self, replica: Replica) -> None:
         context = self._context
         with ExitStack() as term:
-            committer = Committer(self._cluster, self._config, self.number, tenants=bool(context.layout.model_per))
-            term.callback(committer.close)
+            outbox = term.enter_context(closing(Outbox(self._cluster, context, self.number, replica)))
             replica.catch_up(replica.log.end(settled=False))  # With the last learner fenced, the journal stands still.
             self._check(replica)
             if replica.head.scorers:
-                write_missing_predictions(replica, committer, self._config)
+                write_missing_predictions(replica, outbox, self._config)
             replica.log.close()
-            learner = term.enter_context(closing(Learner(self._cluster, context, self.number, replica)))
-            outbox = term.enter_context(closing(Outbox(committer, replica, context)))
-            self._learner = learner
+            self._learner = learner = term.enter_context(closing(Learner(self._cluster, context, self.number, replica)))
             term.callback(setattr, self, "_learner", None)
             logger.info("%slearning from position %d", context.prefix(self.number), replica.position)
             while self.duty is Duty.LEARN or (self.duty is Duty.SAVE and not learner.wind_up()):

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -11,31 +10,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamadj.engine import Output
-from streamadj.kafka.brokers.commit import Transaction
 from streamadj.kafka.brokers.threads import worker
-from streamadj.kafka.state.journal import Edit, Entry, Head, encode
+from streamadj.kafka.state.journal import Edit, Entry, encode
 from streamadj.kafka.state.replica import Replica
 from streamadj.kafka.tasks import outputs
 from streamadj.kafka.tasks.context import Context
-from streamadj.status import Event
+from streamadj.kafka.tasks.outbox import Turn
 
 logger = logging.getLogger(__name__)
-
-
-class Turn(Transaction):
-    """A transaction, with what is to be reported once it is committed."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.head: Head | None = None
-        """None if it writes nothing."""
-        self.events: list[Event] = []
-        self.arrivals = np.empty(0, np.int64)
-        """The Kafka timestamp of each message whose prediction it holds."""
-        self.dead_letters: list[str] = []
-        """Their kinds."""
-        self.totals, self.intake = Counter[str](), Counter[str]()
-        """As in `ProcessStats`."""
 
 
 class Writer:

@@ -7,7 +7,17 @@ import pytest
 
 from streamadj.engine import Engine
 from streamadj.kafka.brokers.kafka_python.producer import java_hash
-from tests.kafka.harness import by_id, of_shops, post, predictions_of, speeches, succeeds, until, with_late_labels
+from tests.kafka.harness import (
+    by_id,
+    metric,
+    of_shops,
+    post,
+    predictions_of,
+    speeches,
+    succeeds,
+    until,
+    with_late_labels,
+)
 
 pytestmark = [pytest.mark.kafka, pytest.mark.either_client]
 SHOPS = [f"shop-{number}" for number in range(8)]
@@ -34,7 +44,7 @@ def test_processes_share_the_tasks_and_every_tenant_gets_the_predictions_of_a_ru
     deployment.send(records[2000:4000])
     status = deployment.settle()
     assert sorted(first._replicas) == [task for task, name in enumerate(learners(deployment)) if name == alone[0]]
-    assert first.monitor.process.recoveries == 0
+    assert metric(first, "recoveries_total") == 0
     assert (status["model"]["models"], len(status["model"]["attention"])) == (8, 8)
     assert "one for each value of shop: 8" in succeeds(deployment.cli("status"))
 

@@ -14,7 +14,7 @@ from streamadj.kafka.brokers.confluent.admin import ConfluentAdmin
 from streamadj.kafka.brokers.confluent.consumer import ConfluentConsumer, ConfluentMembership
 from streamadj.kafka.brokers.confluent.login import security, wait_for_login
 from streamadj.kafka.brokers.confluent.producer import ConfluentProducer
-from streamadj.kafka.brokers.interface import LONGEST_REQUEST, Admin, Consumer, Membership, Producer
+from streamadj.kafka.brokers.interface import Admin, Consumer, Membership, Producer
 from streamadj.kafka.config import Connection
 
 CONSUMER = {
@@ -43,8 +43,7 @@ _log.addHandler(logging.NullHandler())
 
 class ConfluentClient:
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._timeout = connection, min(connection.session_timeout, LONGEST_REQUEST)
-        self._milliseconds = int(connection.session_timeout * 1000)
+        self._connection, self._timeout = connection, connection.request_timeout
         self._common = {
             "bootstrap.servers": ",".join(connection.servers),
             "client.id": "streamadj",
@@ -80,25 +79,13 @@ class ConfluentClient:
         with closing(self._consumer()) as consumer:
             return consumer.consumer_group_metadata()
 
-    def producer(self, transactional_id: str | None, *, compressed: bool) -> Producer:
-        settings = PRODUCER | {"compression.type": "lz4" if compressed else "none"}
-        if transactional_id:
-            settings |= {"transactional.id": transactional_id, "transaction.timeout.ms": self._milliseconds}
-        group = self._group_metadata if transactional_id else None
-        return ConfluentProducer(self._make(confluent_kafka.Producer, settings), self._connection, group)
+    def producer(self, properties: dict[str, Any]) -> Producer:
+        group = self._group_metadata if "transactional.id" in properties else None
+        return ConfluentProducer(self._make(confluent_kafka.Producer, PRODUCER | properties), self._connection, group)
 
-    def membership(self, group: str, member: str, topic: str) -> Membership:
-        settings = {
-            "group.id": group,
-            "client.id": member,
-            "group.protocol": "classic",
-            "partition.assignment.strategy": "range",
-            "session.timeout.ms": self._milliseconds,
-            "max.poll.interval.ms": max(self._milliseconds, 300_000),
-            "heartbeat.interval.ms": int(self._connection.heartbeat * 1000),
-        }
-        consumer = self._make(confluent_kafka.Consumer, CONSUMER | settings)
-        return ConfluentMembership(consumer, topic, self._timeout)
+    def membership(self, properties: dict[str, Any], topic: str) -> Membership:
+        settings = CONSUMER | properties | {"group.protocol": "classic", "partition.assignment.strategy": "range"}
+        return ConfluentMembership(self._make(confluent_kafka.Consumer, settings), topic, self._timeout)
 
     def _make(self, kind: Any, settings: dict[str, Any]) -> Any:
         try:

@@ -10,8 +10,8 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
 from streamadj.kafka.brokers.confluent.calls import exception, translated
-from streamadj.kafka.brokers.errors import BrokerError, dropped
-from streamadj.kafka.brokers.interface import Fetched, Headers, Partition
+from streamadj.kafka.brokers.errors import BrokerError
+from streamadj.kafka.brokers.interface import Fetched, Headers, Membership, Partition
 from streamadj.kafka.brokers.threads import within
 
 HELD_BYTES = 4 << 20
@@ -115,35 +115,24 @@ def _headers(messages: list[Any]) -> list[Headers | None]:
     return headers
 
 
-class ConfluentMembership:
+class ConfluentMembership(Membership):
     def __init__(self, consumer: Consumer, topic: str, timeout: float) -> None:
         self._consumer, self._timeout = consumer, timeout
-        self._rebalances = 0
-        self._joining, self._lost = True, False
-        consumer.subscribe([topic], on_assign=self._on_assign, on_revoke=self._on_revoke, on_lost=self._on_lost)
+        callbacks = self.on_partitions_assigned, self.on_partitions_revoked, self.on_partitions_lost
+        consumer.subscribe([topic], *callbacks)
 
     def close(self) -> None:
         _close(self._consumer, self._timeout)
 
-    def poll(self, seconds: float) -> int | None:
+    def _poll(self, seconds: float) -> None:
         with translated():
             message = self._consumer.poll(seconds)
         if message is not None and (error := message.error()):
             raise exception(error)
-        if self._lost:
-            raise dropped()
-        return None if self._joining else self._rebalances
 
-    def _on_assign(self, consumer: Consumer, partitions: object) -> None:
-        consumer.assign([])
-        self._rebalances += 1
-        self._joining = False
-
-    def _on_revoke(self, consumer: Consumer, partitions: object) -> None:
-        self._joining = True
-
-    def _on_lost(self, consumer: Consumer, partitions: object) -> None:
-        self._joining = self._lost = True
+    def on_partitions_assigned(self, *_: Any) -> None:
+        self._consumer.assign([])
+        super().on_partitions_assigned()
 
 
 def _close(consumer: Consumer, timeout: float) -> None:

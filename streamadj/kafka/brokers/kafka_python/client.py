@@ -8,7 +8,7 @@ from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.net.compat import KafkaNetClient
 
 from streamadj.errors import StreamadjError
-from streamadj.kafka.brokers.interface import LONGEST_REQUEST, Admin, Consumer, Membership, Producer
+from streamadj.kafka.brokers.interface import Admin, Consumer, Membership, Producer
 from streamadj.kafka.brokers.kafka_python.admin import PythonAdmin
 from streamadj.kafka.brokers.kafka_python.calls import release
 from streamadj.kafka.brokers.kafka_python.consumer import PythonConsumer, PythonMembership
@@ -35,8 +35,7 @@ PRODUCER = {
 
 class PythonClient:
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._timeout = connection, min(connection.session_timeout, LONGEST_REQUEST)
-        self._milliseconds = int(connection.session_timeout * 1000)
+        self._connection, self._timeout = connection, connection.request_timeout
         self._properties = {_own_name(name, value): value for name, value in connection.properties.items()}
         self._common = {
             "bootstrap_servers": connection.servers,
@@ -50,36 +49,22 @@ class PythonClient:
         }
 
     def admin(self) -> Admin:
-        return PythonAdmin(self._connect(KafkaAdminClient), self._timeout)
+        return PythonAdmin(self._connect(KafkaAdminClient, {}), self._timeout)
 
     def consumer(self) -> Consumer:
-        return PythonConsumer(self._connect(KafkaConsumer, **CONSUMER), self._timeout, self._connection.patience)
+        return PythonConsumer(self._connect(KafkaConsumer, CONSUMER), self._timeout, self._connection.patience)
 
-    def producer(self, transactional_id: str | None, *, compressed: bool) -> Producer:
+    def producer(self, properties: dict[str, Any]) -> Producer:
         producer = self._connect(
-            KafkaProducer,
-            **PRODUCER,
-            transactional_id=transactional_id,
-            transaction_timeout_ms=self._milliseconds,
-            max_block_ms=self._connection.patience * 1000,
-            compression_type="lz4" if compressed else None,
+            KafkaProducer, PRODUCER | properties | {"max_block_ms": self._connection.patience * 1000}
         )
-        return PythonProducer(producer, self._connection, transactional=bool(transactional_id))
+        return PythonProducer(producer, self._connection, transactional="transactional.id" in properties)
 
-    def membership(self, group: str, member: str, topic: str) -> Membership:
-        consumer = self._connect(
-            KafkaConsumer,
-            **CONSUMER,
-            group_id=group,
-            client_id=member,
-            partition_assignment_strategy=[RangePartitionAssignor],
-            session_timeout_ms=self._milliseconds,
-            max_poll_interval_ms=max(self._milliseconds, 300_000),
-            heartbeat_interval_ms=int(self._connection.heartbeat * 1000),
-        )
-        return PythonMembership(consumer, topic, self._timeout, self._connection.patience)
+    def membership(self, properties: dict[str, Any], topic: str) -> Membership:
+        settings = CONSUMER | properties | {"partition_assignment_strategy": [RangePartitionAssignor]}
+        return PythonMembership(self._connect(KafkaConsumer, settings), topic, self._timeout, self._connection.patience)
 
-    def _connect(self, kind: Any, **settings: Any) -> Any:
+    def _connect(self, kind: Any, settings: dict[str, Any]) -> Any:
         # A constructor that fails leaves its network thread running, and tells the cause only to the log.
         networks: list[KafkaNetClient] = []
 
@@ -90,6 +75,7 @@ class PythonClient:
         failure, logger = Failures(), logging.getLogger("kafka.net.manager")
         logger.addHandler(failure)
         try:
+            settings = {name.replace(".", "_"): value for name, value in settings.items()}
             given = {name: value for name, value in self._properties.items() if name in kind.DEFAULT_CONFIG}
             return kind(**self._common | settings | given, kafka_client=network)
         except (errors.KafkaError, ValueError) as error:

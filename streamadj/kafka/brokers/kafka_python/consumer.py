@@ -7,11 +7,11 @@ in it would go on sending heartbeats, and keep all others from taking over.
 import time
 from collections.abc import Collection, Mapping
 from operator import attrgetter
+from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition
 
-from streamadj.kafka.brokers.errors import dropped
-from streamadj.kafka.brokers.interface import Fetched, Partition
+from streamadj.kafka.brokers.interface import Fetched, Membership, Partition
 from streamadj.kafka.brokers.kafka_python.calls import call, release, translated
 from streamadj.kafka.brokers.kafka_python.headers import tolerate_any_name
 
@@ -62,11 +62,9 @@ class PythonConsumer:
         return end
 
 
-class PythonMembership(ConsumerRebalanceListener):  # type: ignore[misc]
+class PythonMembership(Membership, ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, consumer: KafkaConsumer, topic: str, timeout: float, patience: float) -> None:
         self._consumer, self._timeout, self._patience = consumer, timeout, patience
-        self._rebalances = 0
-        self._joining, self._lost = True, False
         consumer.subscribe([topic], listener=self)
         # Metadata that arrives after the first join starts a second, which kafka-python can leave unfinished for good.
         try:
@@ -78,24 +76,12 @@ class PythonMembership(ConsumerRebalanceListener):  # type: ignore[misc]
     def close(self) -> None:
         release(self._timeout, self._consumer.close)
 
-    def poll(self, seconds: float) -> int | None:
+    def _poll(self, seconds: float) -> None:
         # kafka-python throws away a join that ends between two polls, so a short poll would make it join twice.
         call(seconds + self._patience, lambda: self._consumer.poll(200 if self._joining else seconds * 1000))
-        if self._lost:
-            raise dropped()
-        return None if self._joining else self._rebalances
 
-    # kafka-python calls the rest, on its network thread.
-
-    def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
-        for partition in assigned:
+    def on_partitions_assigned(self, *arguments: Any) -> None:
+        for partition in arguments[0]:
             self._consumer.seek(partition, 0)
             self._consumer.pause(partition)
-        self._rebalances += 1
-        self._joining = False
-
-    def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
-        self._joining = True
-
-    def on_partitions_lost(self, lost: set[TopicPartition]) -> None:
-        self._joining = self._lost = True
+        super().on_partitions_assigned()
