@@ -120,7 +120,7 @@ def test_records_deleted_unread_stop_the_daemon_until_the_loss_is_accepted(deplo
     assert deployment.settle()["model"]["messages"] == 60
     (event,) = (event for event in deployment.read("events") if event["kind"] == "lost")
     assert (event["topic"], event["from_offset"], event["records"]) == (deployment.config.messages, 0, 40)
-    assert until(lambda: daemon.monitor.process.intake.get("lost")) == 40
+    assert until(lambda: metric(daemon, "lost_records_total")) == 40
 
 
 @pytest.mark.either_client

@@ -55,9 +55,8 @@ class PythonClient:
         return PythonConsumer(self._connect(KafkaConsumer, CONSUMER), self._timeout, self._connection.patience)
 
     def producer(self, properties: dict[str, Any]) -> Producer:
-        producer = self._connect(
-            KafkaProducer, PRODUCER | properties | {"max_block_ms": self._connection.patience * 1000}
-        )
+        settings = PRODUCER | properties | {"max_block_ms": self._connection.patience * 1000}
+        producer = self._connect(KafkaProducer, settings)
         return PythonProducer(producer, self._connection, transactional="transactional.id" in properties)
 
     def membership(self, properties: dict[str, Any], topic: str) -> Membership:
