@@ -36,9 +36,12 @@ class Note(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
 def combine(cluster: Cluster, replicas: list[Replica]) -> Engine:
     """One engine with the models of all tasks, and a note of where each stands."""
     engines, offsets = [replica.engine for replica in replicas if replica.engine], Offsets()
-    for replica in replicas:
+    for task, replica in enumerate(replicas):
+        layout = Layout.of(replica.head)
         for topic, saved in replica.head.offsets.items():
-            offsets[topic] = saved | offsets.get(topic, {})
+            # A task that began from an export still holds that export's offsets for the other tasks' partitions.
+            read = {n: offset for n, offset in saved.items() if layout.task_of(Partition(topic, n)) in (task, None)}
+            offsets[topic] = read | offsets.get(topic, {})
     engine = Engine.combined(engines) if len(engines) > 1 else engines[0]
     tasks = [list(map(digest, each.models)) for each in engines if each.settings.model_per]
     engine.notes[NOTE] = msgspec.to_builtins(Note(cluster.admin.cluster_id(), offsets, tasks), str_keys=True)

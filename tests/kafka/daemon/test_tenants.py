@@ -111,6 +111,10 @@ def test_more_partitions_stop_the_deployment_and_an_export_goes_on_with_them(dep
     predictions = by_id(old.read("predictions") + new.read("predictions"))
     assert predictions == by_id(predictions_of(old.undisturbed(records)[1]))
 
+    succeeds(new.cli("export", tmp_path / "again.sadj"))  # Every task began with the offsets of all partitions.
+    (offsets,) = Engine.load(tmp_path / "again.sadj").notes["kafka"]["offsets"].values()
+    assert sum(offsets.values()) == len(records)
+
 
 def test_inputs_that_are_not_partitioned_alike_are_refused(deploy):
     deployment = deploy(partitions=0, labels=True, model=PER_SHOP)
