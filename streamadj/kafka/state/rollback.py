@@ -36,22 +36,22 @@ class Rollback(Replica):
             raise Refused(f"nothing has been learned since: the journal ends at position {head.position}")
         super().__init__(log, usable[-1])
         self._command, self._earlier, self._after = command, head.rollbacks, (position, moment)
-        self._positions: list[int] = []
-        """The first and the last in the range, so far."""
+        self._range = range(0)
+        """The positions whose labels it drops, so far."""
         self.labels = 0
         """How many it has dropped."""
 
     def dropped(self, done: int) -> list[Dropped]:
         """What the head must remember, once this model has taken the other's place at a position."""
-        return [Dropped(self._positions[0], self._positions[-1], self._command.model, done)] if self.labels else []
+        return [Dropped(self._range[0], self._range[-1], self._command.model, done)] if self.labels else []
 
     def apply(self, entry: Entry) -> Output | None:
         if self._in_range(entry):
-            self._positions[1:] = [entry.position] * (1 if self._positions else 2)
+            self._range = range(self._range.start if self._range else entry.position, entry.position + 1)
         if entry.model and not entry.replayable:
-            if not self._positions:
+            if not self._range:
                 return super().apply(entry)
-            if self._positions[-1] < entry.position or self._command.model:
+            if entry.position not in self._range or self._command.model:
                 raise Refused(f"an earlier release rolled back at position {entry.position}: let the range include it")
         if not entry.model:  # Replaying makes an earlier rollback's model again.
             # An edit may name a class that only the dropped labels had brought.
@@ -65,7 +65,7 @@ class Rollback(Replica):
             for earlier in self._earlier:
                 if earlier.first <= entry.position <= earlier.last:
                     batch, _ = _without_labels(batch, earlier.model)
-            if self._positions[-1:] == [entry.position] and (entry.learn or entry.hold):
+            if entry.position in self._range and (entry.learn or entry.hold):
                 batch, count = _without_labels(batch, self._command.model)
                 self.labels += count
         return super().process(entry, batch)
@@ -73,9 +73,7 @@ class Rollback(Replica):
     def _in_range(self, entry: Entry) -> bool:
         """Once the range has ended it stays so, even if a clock went back."""
         (position, moment), command = self._after, self._command
-        if self._positions and self._positions[-1] != entry.position - 1:
-            return False
-        begun = bool(self._positions) or entry.position > position or entry.time > moment
+        begun = entry.position == self._range.stop if self._range else entry.position > position or entry.time > moment
         ended = command.until_position is not None and entry.position > command.until_position
         return begun and not ended and (command.until_time is None or entry.time <= command.until_time)
 
