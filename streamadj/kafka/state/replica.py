@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamadj.engine import Engine, Output
+from streamadj.engine.processing import Prepared
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.interface import Received
 from streamadj.kafka.brokers.log import Log
@@ -74,8 +75,20 @@ class Replica:
         elif entry.edit:
             self.edit(entry.edit)
         else:
-            return self.process(entry, entry.batch)
+            return self.process(entry, self._records(entry))
         return None
+
+    def _records(self, entry: Entry) -> pa.RecordBatch:
+        """What release 0.1 began has journalled messages without ids, whose labels quote running numbers."""
+        assert self.engine is not None
+        batch = entry.batch
+        ids = batch["id"] if "id" in batch.schema.names else pa.nulls(len(batch), pa.string())
+        is_message = batch["text"].is_valid()
+        if not ids.null_count or not (lacking := pc.and_(ids.is_null(), is_message)).true_count:
+            return batch
+        numbers = pa.array(self.engine.arrived + np.cumsum(np.asarray(is_message))).cast(pa.string())
+        columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+        return pa.record_batch(columns | {"id": pc.if_else(lacking, numbers, ids)})
 
     def edit(self, edit: Edit) -> int:
         """Take the step of an edit, and count the messages that it erased. If it raises, nothing has changed."""
@@ -101,14 +114,13 @@ class Replica:
         with self.lock:
             self.engine, self.position = engine, self.position + 1
 
-    def process(self, entry: Entry, batch: pa.RecordBatch) -> Output:
+    def process(self, entry: Entry, records: pa.RecordBatch | Prepared) -> Output:
         engine = self.engine
         assert engine is not None
         with self.lock:
             if entry.settings:
                 engine.reconfigure(engine.settings.changed(entry.settings))
-            batch = _with_running_ids(batch, engine)
-            output = engine.process(batch, learn=entry.learn, watermark=entry.watermark, hold=entry.hold)
+            output = engine.process(records, learn=entry.learn, watermark=entry.watermark, hold=entry.hold)
             self.position = entry.position
         return output
 
@@ -125,14 +137,3 @@ def restored(log: Log) -> Replica:
     while replica.head.position != replica.position:  # The last poll ended inside a newer transaction.
         replica.catch_up(replica.offset + 1)
     return replica
-
-
-def _with_running_ids(batch: pa.RecordBatch, engine: Engine) -> pa.RecordBatch:
-    """A deployment that release 0.1 began has journalled messages without ids, whose labels quote running numbers."""
-    ids = batch["id"] if "id" in batch.schema.names else pa.nulls(len(batch), pa.string())
-    is_message = batch["text"].is_valid()
-    if not ids.null_count or not (lacking := pc.and_(ids.is_null(), is_message)).true_count:
-        return batch
-    numbers = pa.array(engine.arrived + np.cumsum(np.asarray(is_message))).cast(pa.string())
-    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-    return pa.record_batch(columns | {"id": pc.if_else(lacking, numbers, ids)})

@@ -60,7 +60,8 @@ class Rollback(Replica):
         self.position = entry.position
         return None
 
-    def process(self, entry: Entry, batch: pa.RecordBatch) -> Output:
+    def _records(self, entry: Entry) -> pa.RecordBatch:
+        batch = super()._records(entry)
         if "label" in batch.schema.names:
             for earlier in self._earlier:
                 if earlier.first <= entry.position <= earlier.last:
@@ -68,7 +69,7 @@ class Rollback(Replica):
             if entry.position in self._range and (entry.learn or entry.hold):
                 batch, count = _without_labels(batch, self._command.model)
                 self.labels += count
-        return super().process(entry, batch)
+        return batch
 
     def _in_range(self, entry: Entry) -> bool:
         """Once the range has ended it stays so, even if a clock went back."""

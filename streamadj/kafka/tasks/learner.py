@@ -165,15 +165,19 @@ class Learner:
         return len(letters)
 
     def _review(self) -> None:
-        """Read the status for the head and the metrics. Time that was not used for it is saved up, for 10 s."""
+        """Read the status for the head and the metrics.
+
+        Time that was not used for it is saved up, for 10 s. A backlog spends no savings, and gets one review a second.
+        """
         replica, now, began = self._replica, time.monotonic(), time.thread_time()
-        wait = 10 if self.intake.inputs.has_backlog and self.stats else 0
-        if not replica.engine or self._reviewed == replica.position or now < self._review_at + wait:
+        busy = self.intake.inputs.has_backlog and self.stats is not None
+        if not replica.engine or self._reviewed == replica.position or now < self._review_at + (10 if busy else 0):
             return
         engines = max(1, self._context.plan.learners.count(self._context.member.name))
         with replica.lock:
             self.stats, self._reviewed = EngineStats.of(replica.engine, engines), replica.position
-        self._review_at = max(self._review_at, now - 10) + (time.thread_time() - began) * engines / REVIEW_SHARE
+        pause = (time.thread_time() - began) * engines / REVIEW_SHARE
+        self._review_at = max(self._review_at, now - 10) + max(pause, 1 if busy else 0)
         status = self.stats.status
         self._writer.update(model=summarise(status) | {"position": replica.position})
         if not self._warned and status.counts.learned >= LABELS_TO_EXPECT_Z:

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamadj.engine import Output
+from streamadj.engine.processing import Prepared
 from streamadj.kafka.brokers.threads import worker
 from streamadj.kafka.state.journal import Edit, Entry, encode
 from streamadj.kafka.state.replica import Replica
@@ -40,9 +41,15 @@ class Writer:
         return Entry(self.replica.position + 1, time.time(), learn=not self.head.paused, hold=self.head.hold, **fields)
 
     def append(self, entry: Entry, meanwhile: Callable[[], object] = lambda: None) -> Output:
-        """Journal an entry, apply it, and write what the engine makes of it."""
-        applying = self._worker.submit(self._apply, entry)
-        self.turn.add("state", encode(entry))  # The kernel releases the GIL, so this and `meanwhile` overlap with it.
+        """Journal an entry, apply it, and write what the engine makes of it.
+
+        The order keeps two cores busy. The engine's Python code gives up the GIL at every call to NumPy, so it stands
+        still beside any thread that wants it. So what needs no GIL comes first: finding the features while the last
+        turn is sent, and compressing the entry while the engine gets to its loop. `meanwhile` overlaps with that loop.
+        """
+        assert self.replica.engine is not None
+        applying = self._worker.submit(self._apply, entry, self.replica.engine.prepare(entry.batch))
+        self.turn.add("state", encode(entry))
         meanwhile()
         output, predictions = applying.result()
         self.turn.add("predictions", *predictions)
@@ -58,8 +65,8 @@ class Writer:
         self.turn.add("state", encode(entry))
         return erased
 
-    def _apply(self, entry: Entry) -> tuple[Output, outputs.Rendered]:
-        output = self.replica.process(entry, entry.batch)
+    def _apply(self, entry: Entry, records: Prepared) -> tuple[Output, outputs.Rendered]:
+        output = self.replica.process(entry, records)
         return output, outputs.predictions(entry, output.predictions)
 
     def report(self, kind: str, **details: Any) -> None:
