@@ -71,13 +71,6 @@ class Fetched:
         place = self.partition, self.offsets[rows], self.timestamps[rows]
         return Fetched(*place, self.keys[rows], self.values[rows], self.headers[rows])
 
-    def extend(self, later: "Fetched") -> None:
-        self.offsets += later.offsets
-        self.timestamps += later.timestamps
-        self.keys += later.keys
-        self.values += later.values
-        self.headers += later.headers
-
 
 class Consumer(Protocol):
     """Reads committed records from chosen offsets. It belongs to no group and stores nothing."""
@@ -89,7 +82,7 @@ class Consumer(Protocol):
         """Give nothing of these partitions, and go on with all others."""
 
     def poll(self, seconds: float, most: int = 50_000) -> list[Fetched]:
-        """Up to about ``most`` records, in one run for each partition that has any. It waits only for the first."""
+        """Up to about ``most`` records, in runs, of which a partition may have several. It waits only for the first."""
 
     def position(self, partition: Partition) -> int:
         """The offset after all that has been given, and after any markers and aborted records that follow it."""

@@ -10,7 +10,6 @@ import pytest
 from confluent_kafka import Consumer
 
 from streamadj.kafka.brokers.cluster import connected
-from streamadj.kafka.brokers.confluent import consumer as confluent
 from streamadj.kafka.brokers.errors import BrokerError, OutOfRange
 from streamadj.kafka.brokers.interface import LATEST, Partition
 from tests.kafka.harness import CLIENTS, by_id, predictions_of, speeches, until
@@ -18,8 +17,7 @@ from tests.kafka.harness import CLIENTS, by_id, predictions_of, speeches, until
 pytestmark = pytest.mark.kafka
 
 
-def test_a_paused_partition_loses_and_repeats_nothing(deploy, monkeypatch):
-    monkeypatch.setattr(confluent, "HELD_BYTES", 100_000)
+def test_a_paused_partition_loses_and_repeats_nothing(deploy):
     deployment = deploy(partitions=2)
     topic, values = deployment.config.messages, [b"%1000d" % number for number in range(3000)]
     first, second = Partition(topic, 0), Partition(topic, 1)
@@ -40,6 +38,10 @@ def test_a_paused_partition_loses_and_repeats_nothing(deploy, monkeypatch):
         consumer.pause([first])
         until(lambda: polled(second), pause=0)
         assert (given[first], consumer.position(first), consumer.end(second)) == ([], 10, len(values) + 1)
+        consumer.pause([])
+        until(lambda: polled(first) or given[first], pause=0)
+        consumer.pause([first])  # Now the client has fetched more of it than it has given.
+        assert (consumer.poll(0.2), consumer.position(first)) == ([], given[first][-1].offset + 1)
         consumer.pause([])
         until(lambda: polled(first), pause=0)
         assert [[each.value for each in given[partition]] for partition in given] == [values[10:], values]

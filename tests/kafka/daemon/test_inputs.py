@@ -7,6 +7,7 @@ import time
 import pytest
 from kafka import KafkaProducer, TopicPartition
 
+from streamadj.kafka.intake import inputs
 from streamadj.limits import MAX_CLASSES, MAX_TEXT_BYTES
 from tests.kafka.harness import by_id, metric, payload, speeches, until, with_late_labels
 from tests.kafka.producing import produce
@@ -82,8 +83,10 @@ def test_every_codec_is_read_and_aborted_input_is_not(deploy):
     assert [prediction["id"] for prediction in deployment.read("predictions")] == codecs
 
 
-def test_catching_up_keeps_the_join_of_labels_and_messages(deploy, tmp_path):
-    """The backlog is 50 times the horizon and many fetches long, and one partition stays empty."""
+def test_catching_up_keeps_the_join_of_labels_and_messages(deploy, monkeypatch):
+    """The backlog is 50 times the horizon and many fetches long, partitions are paused, and one stays empty."""
+    monkeypatch.setattr(inputs, "QUEUED_BYTES", 0)
+    monkeypatch.setattr(inputs, "MIN_QUEUED_BYTES", 500_000)
     deployment = deploy(partitions=3, labels=True, model={"table_mb": 2, "horizon": "10d"})
     records = list(with_late_labels(speeches(20_000), 200))
     messages = [record for record in records if "text" in record]

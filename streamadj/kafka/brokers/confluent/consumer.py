@@ -14,27 +14,20 @@ from streamadj.kafka.brokers.errors import BrokerError
 from streamadj.kafka.brokers.interface import Fetched, Headers, Membership, Partition
 from streamadj.kafka.brokers.threads import within
 
-HELD_BYTES = 4 << 20
-"""librdkafka throws away all that it has fetched ahead for a partition that is paused, and fetches it again. So a pause
-first only holds records back, up to this much for each partition."""
-
 
 class ConfluentConsumer:
     def __init__(self, consumer: Consumer, timeout: float) -> None:
         self._consumer, self._timeout = consumer, timeout
         self._next: dict[Partition, int] = {}
         """The offset after the records that librdkafka has handed over."""
-        self._held: dict[Partition, Fetched] = {}
         self._paused: set[Partition] = set()
-        self._stopped: set[Partition] = set()
-        """Those of the paused that librdkafka has been told of."""
 
     def close(self) -> None:
         _close(self._consumer, self._timeout)
 
     def assign(self, starts: Mapping[Partition, int]) -> None:
         self.pause(())
-        self._next, self._held = dict(starts), {}
+        self._next = dict(starts)
         with translated():
             self._consumer.assign([TopicPartition(*partition, offset) for partition, offset in starts.items()])
         # librdkafka forgets the old positions on a thread of its own, and reports them until it has.
@@ -45,26 +38,24 @@ class ConfluentConsumer:
             time.sleep(0.001)
 
     def pause(self, partitions: Collection[Partition]) -> None:
-        self._paused = set(partitions)
-        if resumed := self._stopped - self._paused:
-            self._consumer.resume([TopicPartition(*partition) for partition in resumed])
-            self._stopped -= resumed
+        paused = set(partitions)
+        self._consumer.resume([TopicPartition(*partition) for partition in self._paused - paused])
+        self._consumer.pause([TopicPartition(*partition) for partition in paused - self._paused])
+        self._paused = paused
 
     def poll(self, seconds: float, most: int = 50_000) -> list[Fetched]:
         with translated():
             # consume() would wait until it had them all.
-            messages = self._consumer.consume(1, 0 if self._held.keys() - self._paused else seconds)
-            if messages and most > 1 and len(self._paused) < len(self._next):
+            messages = self._consumer.consume(1, seconds)
+            if messages and most > 1:
                 messages += self._consumer.consume(min(most - 1, 1_000_000), 0)
         if error := next(filter(None, map(Message.error, messages)), None):
             raise exception(error)
-        for fetched in self._runs(messages):
-            self._hold(fetched)
-        return [self._held.pop(partition) for partition in self._held.keys() - self._paused]
+        runs = self._runs(messages)
+        self._next |= {run.partition: run.offsets[-1] + 1 for run in runs}
+        return runs
 
     def position(self, partition: Partition) -> int:
-        if held := self._held.get(partition):
-            return held.offsets[0]
         return max(self._next[partition], self._reported_position(partition))
 
     def _reported_position(self, partition: Partition) -> int:
@@ -86,15 +77,6 @@ class ConfluentConsumer:
             runs.append(_columns(Partition(*place), messages[start:stop]))
             start = stop
         return runs
-
-    def _hold(self, fetched: Fetched) -> None:
-        partition = fetched.partition
-        self._next[partition] = fetched.offsets[-1] + 1
-        if (held := self._held.setdefault(partition, fetched)) is not fetched:
-            held.extend(fetched)
-        if partition in self._paused and sum(map(len, filter(None, held.values))) > HELD_BYTES:
-            self._consumer.pause([TopicPartition(*partition)])
-            self._stopped.add(partition)
 
 
 def _columns(partition: Partition, messages: list[Any]) -> Fetched:
