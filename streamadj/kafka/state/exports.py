@@ -64,8 +64,8 @@ def beginning(cluster: Cluster, config: Config, layout: Layout, task: int, contr
     except msgspec.ValidationError as error:
         raise StreamadjError(f"{config.start_from} has unreadable input offsets: {error}") from None
     offsets = _offsets(note, cluster, config)
-    # On the same topics a tenant stays where it was, whatever its records' keys are.
-    placed = note.tasks if note and offsets and len(note.tasks) == layout.tasks else []
+    # On the same topics a tenant stays where it was, whatever its records' keys are. One that is a topic goes with it.
+    placed = note.tasks if note and offsets and len(note.tasks) == layout.tasks and layout.model_per != TOPIC else []
     tasks = {key: number for number, keys in enumerate(placed) for key in keys}
     places = {name: tasks.get(digest(name), _task_by_name(name, config, layout)) for name in engine.models}
     # All are claimed before any task reads, or a record in another partition could begin a second model of its tenant.

@@ -137,6 +137,20 @@ def test_the_key_or_the_topic_can_name_the_tenant(deploy, column):
     assert found == {(topic, id): topic if id == "1" else None for topic in topics for id in "01"}
 
 
+def test_a_tenant_that_is_a_topic_follows_it_to_another_task_of_a_new_deployment(deploy, tmp_path):
+    old = deploy(partitions=0, model={"table_mb": 1, "model_per": "kafka:topic"})
+    topics = [f"{old.name}-{name}" for name in "ab"]
+    old.create({topic: {"num_partitions": 1} for topic in topics})
+    old.send([{"id": 1, "text": "ports"}], topics[0])
+    old.start(messages=topics)
+    old.settle()
+    succeeds(old.cli("export", tmp_path / "all.sadj"))
+    new = deploy(partitions=0, messages=topics[::-1], start_from=str(tmp_path / "all.sadj"), model={})
+    new.send([{"id": 2, "text": "ports"}], topics[0])
+    new.start()
+    assert [task["model"]["messages"] for task in new.settle()["tasks"]] == [0, 2]
+
+
 def test_commands_reach_one_tenant_and_leave_the_others_alone(deploy):
     deployment, records = deploy(partitions=2, model=PER_SHOP, history=4), of_shops(speeches(3000)[:400], 8)
     deployment.start()
