@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import fields, replace
 
 from streamadj.errors import StreamadjError
-from streamadj.kafka.properties import Value, check_properties, flattened
+from streamadj.kafka.properties import PASSWORDS, Value, check_properties, flattened
 from streamadj.records.columns import Columns
 from streamadj.records.times import parse_duration
 from streamadj.settings import DAY, Settings
@@ -143,9 +143,7 @@ class Connection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
                 both_tables = isinstance(value, dict) and isinstance(values.get(key), dict)
                 values[key] = values[key] | value if both_tables else value
         if secret := next((key for key in values if "password" in key), None):
-            raise StreamadjError(
-                f"{secret}: passwords come from STREAMADJ_SASL_PASSWORD and STREAMADJ_TLS_KEY_PASSWORD"
-            )
+            raise StreamadjError(f"{secret}: {PASSWORDS}")
         if isinstance(columns := values.get("columns"), dict):
             for key in columns.keys() - Columns.__struct_fields__:
                 raise StreamadjError(f"setting columns: object contains unknown field `{key}`")

@@ -18,9 +18,11 @@ from streamadj.kafka.brokers.log import Log
 from streamadj.kafka.config import Config
 from streamadj.kafka.state.control import Control
 from streamadj.kafka.state.cursors import predicted_until
-from streamadj.kafka.state.journal import REDRIVE_PROGRESS, Command, Head, iso, latest_head
+from streamadj.kafka.state.journal import Command, Head, iso, latest_head
 from streamadj.kafka.state.layout import Layout
 from streamadj.kafka.state.summary import combined
+
+_REDRIVEN = ("applied", "refused", "skipped")
 
 T = TypeVar("T")
 
@@ -51,7 +53,7 @@ def status(config: Config) -> dict[str, Any]:
                 "learner": processes.get(head.learner),
                 "paused": head.paused,
                 "holding": head.hold,
-                "redrive": head.redrive and {key: getattr(head.redrive, key) for key in REDRIVE_PROGRESS},
+                "redrive": head.redrive and {key: getattr(head.redrive, key) for key in (*_REDRIVEN, "done")},
                 "position": head.position,
                 "predicted_until": predicted_until(cluster, config, head),
                 "committed": iso(head.time),
@@ -75,11 +77,6 @@ def status(config: Config) -> dict[str, Any]:
     return (tasks[0] if len(tasks) == 1 else {}) | whole
 
 
-def order(config: Config, command: Command, wait: float) -> Answer:
-    """Give every task a command, and wait until all have answered."""
-    return _order(config, command, wait, lambda head, offset: True)
-
-
 def redrive(config: Config, wait: float) -> Counter[str]:
     """Send the dead letters through again, and return how many were ``applied``, ``refused`` and ``skipped``."""
 
@@ -87,13 +84,16 @@ def redrive(config: Config, wait: float) -> Counter[str]:
         return head.redrive is not None and (head.redrive.done or head.redrive.command > offset)
 
     totals = Counter[str]()
-    for head in _order(config, Command("redrive"), wait, finished).heads:
-        totals.update({key: getattr(head.redrive, key) for key in ("applied", "refused", "skipped")})
+    for head in order(config, Command("redrive"), wait, finished).heads:
+        totals.update({key: getattr(head.redrive, key) for key in _REDRIVEN})
     return totals
 
 
-def _order(config: Config, command: Command, wait: float, finished: Callable[[Head, int], bool]) -> Answer:
-    """``finished`` tells from a head and the command's offset whether work that outlasts the answer is over."""
+def order(config: Config, command: Command, wait: float, finished: Callable[[Head, int], bool] | None = None) -> Answer:
+    """Give every task a command, and wait until all have answered.
+
+    ``finished`` tells from a head and the command's offset whether work that outlasts the answer is over.
+    """
     subject = "erasure" if command.kind.startswith("erase") else command.kind
     with _deployment(config, command.model) as (cluster, heads):
         if len(heads) > 1 and command.model is None and (command.position, command.until_position) != (None, None):
@@ -103,10 +103,11 @@ def _order(config: Config, command: Command, wait: float, finished: Callable[[He
             offset = producer.flush()[config.topic("control")] - 1
         deadline = time.monotonic() + wait
 
+        def has_answered(head: Head) -> bool:
+            return head.control > offset and (offset in head.refused or not finished or finished(head, offset))
+
         def answer(log: Log) -> Head:
-            while (head := latest_head(log)).control <= offset or not (
-                offset in head.refused or finished(head, offset)
-            ):
+            while not has_answered(head := latest_head(log)):
                 if time.monotonic() > deadline:
                     raise StreamadjError(
                         f"the {subject} has not been finished within {wait:g} s. It stays in the queue and will "

@@ -48,6 +48,7 @@ _SETTINGS = {
     "session.timeout.ms": "session_timeout",
     "transaction.timeout.ms": "session_timeout",
 }
+PASSWORDS = "passwords come from STREAMADJ_SASL_PASSWORD and STREAMADJ_TLS_KEY_PASSWORD"
 _SECRETS = ("password", "secret", "passphrase", "jaas", "key.pem")
 
 
@@ -78,7 +79,7 @@ def check_properties(properties: Mapping[str, Value]) -> None:
         if bare in _SETTINGS:
             raise StreamadjError(f"the property {name} cannot be set: it follows from {_SETTINGS[bare]}")
         if any(word in name for word in _SECRETS):
-            raise StreamadjError(f"{name}: passwords come from STREAMADJ_SASL_PASSWORD and STREAMADJ_TLS_KEY_PASSWORD")
+            raise StreamadjError(f"{name}: {PASSWORDS}")
 
 
 def _pair(text: Any) -> tuple[str, Any]:

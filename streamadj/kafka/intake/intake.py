@@ -116,6 +116,7 @@ class Intake:
         try:
             yield
         except RegistryDown as error:
+            self._end_redrive()  # It begins again at the offsets that it had reached.
             if not self.registry_down:
                 logger.warning("waiting for the schema registry at %s: %s", self._config.schema_registry, error)
             self.registry_down, self._retry_at = True, time.monotonic() + RETRY_REGISTRY_AFTER

@@ -14,7 +14,6 @@ from streamadj.kafka.config import Config
 from streamadj.kafka.intake.dead_letters import Opener
 from streamadj.kafka.intake.merge import Queue, Taken
 from streamadj.kafka.intake.reader import ARRIVAL, Reader, as_run
-from streamadj.kafka.intake.registry import RegistryDown
 from streamadj.kafka.state.layout import Layout
 
 BATCH_RECORDS = 2000
@@ -67,18 +66,15 @@ class DeadLetters:
         return all(self._read[partition] >= end for partition, end in self._ends.items())
 
     def take(self, stream: int, leap: int) -> tuple[Taken | None, int]:
-        """The next records, and how many letters were passed over as they hold no whole record of an input."""
+        """The next records, and how many letters were passed over as they hold no whole record of an input.
+
+        After `RegistryDown` it must not be used again.
+        """
         records, skipped = self._open()
         queue = Queue(leap)
         if records:
             runs = [as_run(list(some)) for _, some in groupby(records, lambda each: each[:2])]
-            try:
-                batch, start = self._reader.read(runs), 0
-            except RegistryDown:
-                self._openers.clear()
-                self._read = dict(self.offsets)
-                self._consumer.assign(self.offsets)
-                raise
+            batch, start = self._reader.read(runs), 0
             # Their predictions' latency counts from now, not from when they were first refused.
             now = pa.repeat(int(time.time() * 1000), len(batch))
             batch = batch.set_column(batch.schema.get_field_index(ARRIVAL), ARRIVAL, now)

@@ -116,9 +116,6 @@ class Redrive(_Strict, frozen=True):
     done: bool = False
 
 
-REDRIVE_PROGRESS = ("applied", "refused", "skipped", "done")
-
-
 class Dropped(_Strict, frozen=True):
     """The entries whose labels a rollback dropped. A later rollback that replays them drops those again."""
 

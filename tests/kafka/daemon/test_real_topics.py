@@ -8,7 +8,9 @@ from datetime import UTC, datetime
 import pytest
 from kafka import KafkaProducer
 
-from tests.kafka.harness import metric, payload, speeches, until
+from streamadj.kafka import operate
+from streamadj.kafka.brokers.threads import in_background
+from tests.kafka.harness import by_id, metric, payload, speeches, until
 from tests.kafka.producing import produce
 from tests.kafka.registry import Registry
 from tests.kafka.schemas import Encoders
@@ -101,6 +103,23 @@ def test_a_registry_that_is_down_means_waiting_and_recovery_needs_none(deploy, c
     assert deployment.settle()["model"]["learned"] == 2
     assert sorted(each["id"] for each in deployment.read("predictions")) == [speech["id"], "second"]
     assert deployment.read("dead-letters") == []
+
+
+@pytest.mark.either_client
+def test_a_redrive_waits_for_the_registry_too(deploy):
+    with Registry() as registry:
+        deployment, encode = deploy(), Encoders(registry.url)
+        deployment.send(encode.avro({"id": str(uuid.uuid4()), "time": datetime.now(UTC), "text": t}) for t in "ab")
+        without_registry = deployment.start()
+        deployment.settle()
+        deployment.stop(without_registry)
+        registry.status = 503
+        learner = deployment.start(schema_registry=registry.url)
+        redrive = in_background(lambda: operate.redrive(deployment.config, 120))
+        until(lambda: metric(learner, "schema_registry_down"))
+        registry.status = None
+        assert redrive.result(120) == {"applied": 2, "refused": 0, "skipped": 0}
+    assert len(by_id(deployment.read("predictions"))) == 2
 
 
 @pytest.mark.either_client
