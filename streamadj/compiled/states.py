@@ -1,6 +1,6 @@
 """State whose arrays have any size, declared as classes with typed fields, and shared by Python and compiled code."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from math import prod
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar, cast, get_args, get_origin
@@ -35,7 +35,7 @@ class _Block:
 
     def __init__(self, words: NDArray[np.int64], pointers: NDArray[np.int64], origin: int) -> None:
         """Copy words whose pointers, at the given places, are relative to the address `origin`."""
-        self.words = aligned(words.shape, np.int64)
+        self.words = aligned(words.shape, np.int64, np.empty)
         self.start, self.pointers = self.words.ctypes.data, pointers
         self.words[:] = words
         self.words[pointers] += self.start - origin
@@ -95,10 +95,9 @@ class State:
                 self._block.integers[self._at + field.word] = int(value)
 
 
-def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
-    """Zeros that start on a cache line."""
-    size = prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _ALIGNMENT, np.uint8)
+def aligned(shape: tuple[int, ...], dtype: Any, allocate: Callable[..., NDArray[Any]] = np.zeros) -> NDArray[Any]:
+    """An array that starts on a cache line."""
+    memory = allocate(prod(shape) * np.dtype(dtype).itemsize + _ALIGNMENT, np.uint8)
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _ALIGNMENT)
 
 
@@ -228,7 +227,7 @@ def copy(state: S) -> S:
             return _view(type(part), block, block.start + 8 * part._at) if part._block is source else copy(part)
         if isinstance(part, list):
             return [copied(each) for each in part]
-        array = aligned(part.shape, part.dtype)
+        array = aligned(part.shape, part.dtype, np.empty)
         array[...] = part
         return array
 

@@ -29,10 +29,8 @@ from streamadj.estimates.text import Scored
 from streamadj.features.bag import Rules
 from streamadj.features.keywords import Keywords
 from streamadj.features.vocabulary import frequent_words
-from streamadj.limits import MAX_NAME_BYTES
 from streamadj.model import setup
 from streamadj.model.explain import centred
-from streamadj.records.categories import category_key
 from streamadj.runtime.ids import keys_of
 from streamadj.runtime.message import END_OF_TIME, NO_TIME, NONE
 from streamadj.runtime.state import DROPPING, HOLDING, LEARNING, LIKELIHOODS, SCORING
@@ -293,22 +291,6 @@ class Engine:
         processing, predictions = self._scoring(records, LIKELIHOODS)
         return scored.of_messages(self._tenants.one(None), processing.records[predictions.rows], predictions)
 
-    def _edit(self, old: str, new: str | None, confounder: str | None, tenant: str | None, fold: bool | None) -> None:
-        if confounder is not None and confounder not in self.settings.names:
-            raise StreamadjError(f"there is no confounder {confounder!r}; there are {list(self.settings.names)}")
-        if new is not None and not (category_key(new) and len(new.encode(errors="replace")) <= MAX_NAME_BYTES):
-            raise StreamadjError(f"the new name must have from 1 to {MAX_NAME_BYTES:,} bytes, and not be blank")
-        m = None if confounder is None else self.settings.names.index(confounder)
-        if not (found := [own for own in self._tenants.some(tenant) if own.categories(m).find(old) != NONE]):
-            raise StreamadjError(f"there is no class {old!r}" if m is None else f"{confounder!r} has no value {old!r}")
-        is_taken = new is not None and any(own.categories(m).is_other(new, old) for own in found)
-        if fold and not is_taken:
-            raise StreamadjError(f"there is no other {new!r} to fold {old!r} into; rename gives it a new name")
-        if fold is False and is_taken:
-            raise StreamadjError(f"there is a {new!r} already; fold merges {old!r} into it")
-        for own in found:
-            own.rename(m, old, new)
-
     @_alone
     def rename(
         self, old: str, new: str, confounder: str | None = None, tenant: str | None = None, *, fold: bool | None = None
@@ -317,12 +299,12 @@ class Engine:
 
         `fold` says which of the two is meant, and makes the other an error.
         """
-        self._edit(old, new, confounder, tenant, fold)
+        self._tenants.rename(old, new, confounder, tenant, fold)
 
     @_alone
     def retire(self, name: str, confounder: str | None = None, tenant: str | None = None) -> None:
         """Remove a class or a confounder's value. A later record that has it brings it back as a new one."""
-        self._edit(name, None, confounder, tenant, None)
+        self._tenants.rename(name, None, confounder, tenant, None)
 
     @_alone
     def erase(self, ids: Iterable[Any] = (), authors: Iterable[Any] = (), tenant: str | None = None) -> int:

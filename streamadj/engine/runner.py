@@ -23,7 +23,7 @@ from streamadj.runtime.trace import OUTCOME, Step
 from streamadj.settings import Settings
 from streamadj.status import Event
 
-FEWEST_STEPS, MOST_STEPS = 1 << 9, 1 << 13
+FEWEST_STEPS, MOST_STEPS = 1 << 9, 1 << 15
 """In the trace."""
 NEVER = 1 << 62
 """The length of a window while no events are wanted."""

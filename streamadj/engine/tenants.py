@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from streamadj.compiled import Integers
 from streamadj.engine.tenant import EMPTY_BYTES, Tenant
 from streamadj.errors import StreamadjError
+from streamadj.limits import MAX_NAME_BYTES
 from streamadj.model import setup
+from streamadj.records.categories import category_key
 from streamadj.runtime.message import NONE
 from streamadj.settings import Settings
 from streamadj.store.contents import Usage
@@ -75,6 +77,23 @@ class Tenants:
         for tenant in {self.one(name) for name in names}:
             del self.by_name[tenant.name]
         self.measure()
+
+    def rename(self, old: str, new: str | None, confounder: str | None, tenant: str | None, fold: bool | None) -> None:
+        """Check and do what `Engine.rename` asks, in one model or in all that have `old`. No new name retires it."""
+        if confounder is not None and confounder not in self._settings.names:
+            raise StreamadjError(f"there is no confounder {confounder!r}; there are {list(self._settings.names)}")
+        if new is not None and not (category_key(new) and len(new.encode(errors="replace")) <= MAX_NAME_BYTES):
+            raise StreamadjError(f"the new name must have from 1 to {MAX_NAME_BYTES:,} bytes, and not be blank")
+        m = None if confounder is None else self._settings.names.index(confounder)
+        if not (found := [own for own in self.some(tenant) if own.categories(m).find(old) != NONE]):
+            raise StreamadjError(f"there is no class {old!r}" if m is None else f"{confounder!r} has no value {old!r}")
+        is_taken = new is not None and any(own.categories(m).is_other(new, old) for own in found)
+        if fold and not is_taken:
+            raise StreamadjError(f"there is no other {new!r} to fold {old!r} into; rename gives it a new name")
+        if fold is False and is_taken:
+            raise StreamadjError(f"there is a {new!r} already; fold merges {old!r} into it")
+        for own in found:
+            own.rename(m, old, new)
 
     def measure(self) -> None:
         self.usage.bytes = sum(tenant.size() for tenant in self.by_name.values())

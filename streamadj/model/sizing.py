@@ -84,9 +84,9 @@ def _index(table: Table, keys: Integers, capacity: int) -> None:
 
 
 def _allocate(table: Table, rows: int, width: int) -> None:
-    """New rows, for so many and some more. Those of a large table take no memory until they are used."""
+    """New rows, for so many and some more. None is set to zeros, so none takes memory before it is used."""
     growth = GROWTH if 4 * width * rows < LARGE_BYTES else GROWTH**2
-    table.rows = aligned((max(min(growth * rows, most_rows(table, width)), rows), width), np.float32)
+    table.rows = aligned((max(min(growth * rows, most_rows(table, width)), rows), width), np.float32, np.empty)
 
 
 def fill(table: Table, keys: Integers, rows: Floats) -> None:
@@ -126,6 +126,7 @@ def lay_out(table: Table, owners: list[Owner], before: list[Owner]) -> None:
     kept = _commonest(table, int(most * (1 - PRUNED))) if table.used > most else slice(table.used)
     old, keys = table.rows[kept], table.keys[kept] if before else np.zeros(1, np.uint32)
     _allocate(table, len(keys), width)
+    table.rows[: len(keys)] = 0
     for source, target, columns in moves:
         table.rows[: len(keys), target : target + columns] = old[:, source : source + columns]
     _index(table, keys, GROWTH * len(keys))

@@ -36,7 +36,7 @@ PerFeature = Annotated[Floats, "f4", "features"]
 
 
 class Table(State):
-    rows: Unsaved[Annotated[Floats, "f4", "rows", "width"]]
+    rows: Unsaved[Annotated[Floats, "f4", "rows", "width"]]  # Those that are not used hold anything.
     keys: Unsaved[Annotated[Integers, "u4", "keys"]]  # The hash of each row's feature, for the rows that `index` fits.
     index: Unsaved[Annotated[Integers, "u4", "slots"]]  # At most half full. An empty slot has the hash 0.
     used: Unsaved[int]  # Rows.
@@ -155,6 +155,8 @@ def _add_rows(table: Table, scores: Scores, hashes: Integers) -> None:
         slot = slot_of(table, key)
         if not table.index[slot]:
             table.index[slot], table.index[slot + LANES], table.keys[table.used] = key, table.used, key
+            for column in blocks(table.rows.shape[1]):
+                table.rows[table.used, column] = spread(0)
             table.used += 1
             prefetch(table.rows, (table.used + LINE, 0))
         scores.rows[scores.unknown[j]] = table.index[slot + LANES]
@@ -209,9 +211,6 @@ def step(table: Table, scores: Scores, hashes: Integers, weight: float) -> None:
 
 @kernel
 def clear(table: Table) -> None:
-    for row in range(table.used):
-        for column in blocks(table.rows.shape[1]):
-            table.rows[row, column] = spread(0)
     for slot in range(len(table.index)):
         table.index[slot] = 0
     table.used, table.labels = 1, 0.0

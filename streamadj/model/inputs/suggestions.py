@@ -10,7 +10,7 @@ from typing import Annotated
 
 from streamadj.compiled import Floats, State, kernel
 from streamadj.compiled.lanes import blocks, log, spread
-from streamadj.model.distributions import MISSING, Mean, PerClass, PerOutcome, add, flushed
+from streamadj.model.distributions import MISSING, Mean, PerClass, PerOutcome, add, argmax, flushed
 
 FIRST_BETAS = 1.0, 0.5
 FIRST_RELIABILITY = 0.7
@@ -37,14 +37,6 @@ def reliability(source: Source) -> float:
 
 
 @kernel
-def _first(chances: Floats, j: int, classes: int) -> int:
-    best = 0
-    for k in range(classes):
-        best = k if chances[j, k] > chances[j, best] else best
-    return best
-
-
-@kernel
 def score(
     source: Source,
     confusion: Confusion,
@@ -64,7 +56,7 @@ def score(
         out[row, block] = out[row + 1, block] = spread(0)
     if not classes:
         return
-    answer, rho = _first(chances, j, classes), reliability(source)
+    answer, rho = argmax(chances[j], classes), reliability(source)
     if not source.answered and chances[j, answer] < 1:  # Until a label comes, probabilities stand as they are.
         rho = 1 - 1e-6
     guess, usual = (1 - rho) / classes, (source.answers[answer] + 1) / (source.answered + classes)
@@ -82,7 +74,7 @@ def score(
 @kernel
 def learn_confusion(confusion: Confusion, chances: Floats, j: int, classes: int, outcome: int, weight: float) -> None:
     if outcome != MISSING:
-        answer, kept = _first(chances, j, classes), 1 - 1 / MEMORY
+        answer, kept = argmax(chances[j], classes), 1 - 1 / MEMORY
         confusion.labels[outcome] = kept * confusion.labels[outcome] + weight
         for k in blocks(classes):
             confusion.counts[outcome, k] = flushed(kept * confusion.counts[outcome, k]) + weight * (k == answer)
@@ -91,7 +83,7 @@ def learn_confusion(confusion: Confusion, chances: Floats, j: int, classes: int,
 @kernel
 def learn_source(source: Source, chances: Floats, j: int, classes: int, y: int, weight: float) -> None:
     """Take a step of online EM on the reliability."""
-    answer, rho, kept = _first(chances, j, classes), reliability(source), 1 - 1 / MEMORY
+    answer, rho, kept = argmax(chances[j], classes), reliability(source), 1 - 1 / MEMORY
     meant = rho * chances[j, y]
     add(source.reliable, meant / (meant + (1 - rho) / classes), weight, MEMORY)
     source.answered = kept * source.answered + weight
