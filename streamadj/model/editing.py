@@ -12,6 +12,7 @@ from streamadj.model.inputs.bayes import Bayes
 from streamadj.model.state import BACKDOOR, Model
 
 COUNTS = {"counts", "labels", "cells", "seen", "mass", "exact_mass", "answers", "hits", "mistakes"}
+COUNTS |= {"pending", "deviations"}
 """The fields that add up. Any other becomes the mean of the two, weighted by their labels."""
 
 
@@ -37,6 +38,7 @@ def _settle(model: Model) -> None:
         confounder.labels = float(confounder.cells.sum())
     model.prior.in_batch, model.inputs.whitening.next_inversion = 0.0, 0
     setup.refresh(model)
+    setup.refresh_inputs(model)
 
 
 def fold_class(model: Model, old: int, into: int | None) -> None:

@@ -60,6 +60,17 @@ def refresh(model: Model) -> None:
     training.refresh(model)
 
 
+@entry
+def _refresh_inputs(model: Model) -> None:
+    training.refresh_inputs(model)
+
+
+def refresh_inputs(model: Model) -> None:
+    """After a load or an edit. Without vectors there is nothing to do, and so nothing to compile."""
+    if model.inputs.whitening.length:
+        _refresh_inputs(model)
+
+
 def _start_head(head: Head, betas: list[float]) -> None:
     head.inputs = len(betas)
     head.beta[:] = head.first_beta[:] = betas

@@ -69,4 +69,5 @@ def from_arrays(settings: Settings, arrays: Arrays) -> Model:
             raise ValueError("a table has the wrong shape, or is not finite")
         sizing.fill(table, keys, rows)
     setup.configure(model, settings)
+    setup.refresh_inputs(model)
     return model

@@ -44,6 +44,13 @@ def refresh(model: Model) -> None:
 
 
 @kernel
+def refresh_inputs(model: Model) -> None:
+    inputs.refresh(model.inputs, model.scorers, max(model.classes, 2))
+    for m in range(len(model.confounders)):
+        inputs.refresh(model.inputs, model.confounders[m].scorers, max(model.confounders[m].values, 2))
+
+
+@kernel
 def add_class(model: Model) -> bool:
     """Add a class if there is room, and say whether there was. The message must be scored again afterwards."""
     if model.classes == model.room:
@@ -130,9 +137,7 @@ def _learn_inputs(model: Model, scratch: Scratch, classes: int) -> None:
     given, y, weight = scratch.given, scratch.example.y, scratch.example.weight
     inputs.learn(model.inputs, model.scorers, model.table, scratch.words, given, model.classes, classes, y, weight)
     if inputs.learn_shared(model.inputs, model.scorers, given, model.classes, y, weight):
-        inputs.refresh(model.inputs, model.scorers, given, classes)
-        for m in range(len(model.confounders)):
-            inputs.refresh(model.inputs, model.confounders[m].scorers, given, max(model.confounders[m].values, 2))
+        refresh_inputs(model)
 
 
 @kernel

@@ -112,5 +112,6 @@ def learn_shared(inputs: Inputs, of_label: Scorers, given: Given, classes: int, 
 
 
 @inlined
-def refresh(inputs: Inputs, scorers: Scorers, given: Given, outcomes: int) -> None:
-    vector.measure_means(inputs.whitening, scorers.means, given.vector, outcomes)
+def refresh(inputs: Inputs, scorers: Scorers, outcomes: int) -> None:
+    """Work out what is not saved."""
+    vector.refresh(inputs.whitening, scorers.means, outcomes)

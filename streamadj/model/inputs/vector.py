@@ -7,9 +7,9 @@ of the numbers do not matter. A long vector is cut into parts that count as unco
 import math
 from typing import Annotated
 
-from streamadj.compiled import Floats, State, inlined, kernel
+from streamadj.compiled import Floats, State, Unsaved, inlined, kernel
 from streamadj.compiled.lanes import blocks, maximum, minimum, spread, total
-from streamadj.model.distributions import MISSING, PerOutcome
+from streamadj.model.distributions import MISSING, PerOutcome, dot
 
 FIRST_BETA = 0.2
 LONGEST_PART = 384
@@ -24,11 +24,14 @@ FARTHEST = 8.0
 FIRST = 3
 """Vectors from whose median the moments start."""
 SAMPLED = 1000
-"""To save time, the covariance learns from every second label after this many, every third after twice that, etc."""
+"""To save time, the moments learn from every second label after this many, every third after twice that, etc."""
+MOST_PENDING = 0.02
+"""Also to save time, a mean takes in its new labels only once they are this share of the older ones."""
 GROWTH = 1.25
-"""The covariance is inverted again when the labels have grown by this factor, or by a quarter of the memory."""
+"""The covariance is inverted again when the labels have grown by this factor, or by the memory."""
 
 PerNumber = Annotated[Floats, "f4", "length"]
+ByOutcome = Annotated[Floats, "f4", "outcomes", "length"]
 Matrix = Annotated[Floats, "f4", "length", "part"]
 """A block-diagonal matrix. Row i holds the columns of the part that i is in."""
 
@@ -51,50 +54,28 @@ class Means(State):
     """Of the classes, or of a confounder's values."""
 
     labels: PerOutcome
-    means: Annotated[Floats, "f4", "outcomes", "length"]  # μ, in the vector's own units.
-    norms: PerOutcome  # μᵀPμ, standardised.
+    means: ByOutcome  # μ, in the vector's own units.
+    pending: PerOutcome  # Labels that are not yet in those two,
+    deviations: ByOutcome  # and the sum of their vectors less μ.
+    weights: Unsaved[ByOutcome]  # Pμ, with μ standardised.
+    norms: PerOutcome  # μᵀPμ.
 
 
 class Given(State):
     is_given: bool
     numbers: PerNumber
     standard: PerNumber  # x.
-    whitened: PerNumber  # Px.
-    norm: float  # xᵀPx.
-
-
-@kernel
-def _whiten(whitening: Whitening, given: Given) -> None:
-    """Set Px and xᵀPx from `standard`."""
-    part, norm = whitening.precision.shape[1], spread(0)
-    for j in blocks(len(whitening.centre)):
-        given.whitened[j] = spread(0)
-    for i in range(0, len(whitening.centre), 2):
-        start, one, other = i - i % part, given.standard[i], given.standard[i + 1]
-        for j in blocks(part):
-            given.whitened[j + start] += one * whitening.precision[i, j] + other * whitening.precision[i + 1, j]
-    for j in blocks(whitening.length):
-        norm += given.whitened[j] * given.standard[j]
-    given.norm = total(norm)
 
 
 @kernel
 def read(whitening: Whitening, given: Given) -> None:
+    """Cut the numbers at FARTHEST, and standardise them."""
     for i in range(whitening.length, len(whitening.centre)):
         given.numbers[i] = 0
     for i in blocks(len(whitening.centre)):
-        standard = (given.numbers[i] - whitening.centre[i]) * whitening.scale[i]
-        given.standard[i] = minimum(maximum(standard, -FARTHEST), FARTHEST)
-    _whiten(whitening, given)
-
-
-@inlined
-def _projection(whitening: Whitening, means: Means, k: int, given: Given) -> float:
-    """μᵀPx."""
-    products = spread(0)
-    for i in blocks(whitening.length):
-        products += (means.means[k, i] - whitening.centre[i]) * whitening.scale[i] * given.whitened[i]
-    return total(products)
+        centre, reach = whitening.centre[i], FARTHEST / whitening.scale[i]
+        given.numbers[i] = minimum(maximum(given.numbers[i], centre - reach), centre + reach)
+        given.standard[i] = (given.numbers[i] - centre) * whitening.scale[i]
 
 
 @kernel
@@ -105,33 +86,43 @@ def score(whitening: Whitening, means: Means, given: Given, outcomes: int, out: 
     for k in range(outcomes if given.is_given else 0):
         if means.labels[k]:
             s = means.labels[k] / (means.labels[k] + MEAN_PRIOR)
-            out[row, k] = s * _projection(whitening, means, k, given) - s * s * means.norms[k] / 2
+            out[row, k] = s * dot(means.weights[k], given.standard, whitening.length) - s * s * means.norms[k] / 2
 
 
-@inlined
-def _cut(whitening: Whitening, given: Given, i: int) -> float:
-    """The number in its own units, no farther out than FARTHEST."""
-    is_cut = abs(given.standard[i]) == FARTHEST
-    return float(whitening.centre[i] + given.standard[i] / whitening.scale[i] if is_cut else given.numbers[i])
+@kernel
+def _set_weights(whitening: Whitening, means: Means, k: int) -> None:
+    part, norm = whitening.precision.shape[1], spread(0)
+    for j in blocks(len(whitening.centre)):
+        means.weights[k, j] = spread(0)
+    for i in range(whitening.length if means.labels[k] else 0):
+        start, mean = i - i % part, (means.means[k, i] - whitening.centre[i]) * whitening.scale[i]
+        for j in blocks(part):
+            means.weights[k, j + start] += mean * whitening.precision[i, j]
+    for j in blocks(whitening.length):
+        norm += means.weights[k, j] * (means.means[k, j] - whitening.centre[j]) * whitening.scale[j]
+    means.norms[k] = total(norm)
 
 
 @kernel
 def learn_mean(whitening: Whitening, means: Means, given: Given, k: int, weight: float) -> None:
     if not given.is_given or k == MISSING:
         return
-    means.labels[k] = min(means.labels[k] + weight, max(MEMORY, weight))
-    step = weight / means.labels[k]
-    projection = _projection(whitening, means, k, given) if step < 1 else 0.0
-    means.norms[k] = (1 - step) ** 2 * means.norms[k] + 2 * step * (1 - step) * projection + step**2 * given.norm
-    for i in range(whitening.length):
-        means.means[k, i] += step * (_cut(whitening, given, i) - means.means[k, i])
+    means.pending[k] += weight
+    for i in blocks(whitening.length):
+        means.deviations[k, i] += weight * (given.numbers[i] - means.means[k, i])
+    if means.pending[k] > MOST_PENDING * means.labels[k]:
+        means.labels[k], means.pending[k] = min(means.labels[k] + means.pending[k], max(MEMORY, means.pending[k])), 0
+        for i in blocks(whitening.length):
+            means.means[k, i] += means.deviations[k, i] / means.labels[k]
+            means.deviations[k, i] = spread(0)
+        _set_weights(whitening, means, k)
 
 
 @kernel
 def _invert(whitening: Whitening) -> None:
     """Standardise anew, and invert the shrunk covariance in place, by Gauss–Jordan elimination."""
     precision, part, labels = whitening.precision, whitening.precision.shape[1], min(whitening.labels, MEMORY)
-    whitening.next_inversion = int(min(whitening.labels * GROWTH, whitening.labels + MEMORY / 4)) + 1
+    whitening.next_inversion = int(min(whitening.labels * GROWTH, whitening.labels + MEMORY)) + 1
     share = labels / (labels + SHRINKAGE * min(part, whitening.length))
     for i in range(whitening.length):
         deviation = math.sqrt(whitening.variance[i])
@@ -162,26 +153,33 @@ def _start_moments(whitening: Whitening, i: int, number: float) -> None:
         whitening.variance[i] = min(median - min(low, number), max(high, number) - median) ** 2
 
 
-@kernel
-def learn_covariance(whitening: Whitening, classes: Means, given: Given, y: int) -> bool:
-    """Follows `learn_mean`, and overwrites `standard`. Says whether the covariance was inverted anew."""
-    whitening.labels += 1
-    part, step = whitening.precision.shape[1], 1 / min(whitening.labels, MEMORY)
+@inlined
+def _add_moments(whitening: Whitening, classes: Means, given: Given, y: int, step: float) -> None:
+    part = whitening.precision.shape[1]
     for i in range(whitening.length):
         if whitening.labels <= FIRST:
             _start_moments(whitening, i, given.numbers[i])
             continue
-        deviation = _cut(whitening, given, i) - whitening.mean[i]
+        deviation = given.numbers[i] - whitening.mean[i]
         whitening.mean[i] += step * deviation
         whitening.variance[i] = (1 - step) * (whitening.variance[i] + step * deviation**2)
     for j in blocks(whitening.length):
         residual = (given.numbers[j] - classes.means[y, j]) * whitening.scale[j]
         given.standard[j] = minimum(maximum(residual, -FARTHEST), FARTHEST)
-    stride = 1 + int(min(whitening.labels, MEMORY)) // SAMPLED
-    for i in range(0 if whitening.labels % stride else whitening.length):
-        for j in blocks(i % part + 1):
-            product = given.standard[i] * given.standard[j + (i - i % part)]
-            whitening.covariance[i, j] += stride * step * (product - whitening.covariance[i, j])
+    for i in range(whitening.length):
+        start, residual = i - i % part, given.standard[i]
+        for j in blocks(i - start + 1):
+            whitening.covariance[i, j] += step * (residual * given.standard[j + start] - whitening.covariance[i, j])
+
+
+@kernel
+def learn_covariance(whitening: Whitening, classes: Means, given: Given, y: int) -> bool:
+    """Follows `learn_mean`, and overwrites `standard`. Says whether the covariance was inverted anew."""
+    whitening.labels += 1
+    remembered = min(whitening.labels, MEMORY)
+    stride = 1 + int(remembered) // SAMPLED
+    if whitening.labels % stride == 0:
+        _add_moments(whitening, classes, given, y, stride / remembered)
     is_due = whitening.labels >= max(whitening.next_inversion, FIRST)
     if is_due:
         _invert(whitening)
@@ -189,14 +187,11 @@ def learn_covariance(whitening: Whitening, classes: Means, given: Given, y: int)
 
 
 @kernel
-def measure_means(whitening: Whitening, means: Means, given: Given, outcomes: int) -> None:
-    """Set the norms after an inversion. `given` serves as room. The first vectors could not be cut, so they are now."""
+def refresh(whitening: Whitening, means: Means, outcomes: int) -> None:
+    """Set the weights, as after an inversion. The first vectors could not be cut, so they are now."""
     for k in range(outcomes):
         for at in range(whitening.length if whitening.labels == FIRST else 0):
             if whitening.scale[at]:
                 centre, reach = whitening.centre[at], 1 / whitening.scale[at]
                 means.means[k, at] = min(max(means.means[k, at], centre - reach), centre + reach)
-        for i in blocks(len(whitening.centre)):
-            given.standard[i] = (means.means[k, i] - whitening.centre[i]) * whitening.scale[i]
-        _whiten(whitening, given)
-        means.norms[k] = given.norm if means.labels[k] else 0.0
+        _set_weights(whitening, means, k)
