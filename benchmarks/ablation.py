@@ -67,15 +67,9 @@ MONITORS: dict[str, dict[str, Any]] = {
     "An allowance for selection": {"monitors.estimates.SELECTION_ERROR": 0.0},
 }
 CHANGING = ("reversal-prompt", "reversal-stop", "rotation-late", "election-late")
-LATE = ("crisis-late", "airline-late", "forums-late", "spam-late", "labels-stop", "congress-late", *CHANGING[1:])
-FIGURES = [
-    "False alarms",
-    "Missed changes",
-    "Messages to an alarm",
-    "Windows with an accuracy",
-    "Its error",
-    "Coverage",
-]
+LATE = ("crisis-late", "airline-late", "forums-late", "spam-late", "labels-stop", *CHANGING[1:])
+LATE += ("unnamed-election-sparse", "unnamed-rotation-late")
+FIGURES = ["False alarms", "True alarms", "Messages to the first", "Windows with an accuracy", "Its error", "Coverage"]
 
 
 def accuracies(folder: Path, names: tuple[str, ...], seeds: int, **settings: Any) -> np.ndarray:
@@ -95,15 +89,17 @@ def estimates_of(run: Replay) -> list[float]:
 
 def watching(folder: Path, seeds: int) -> list[object]:
     """The FIGURES. Alarms are false on `steady` and before a change. Each stream counts alike in the last three."""
-    false, waits, estimates = len(replay(CONGRESS["steady"].draw(folder, 0)).of_kind("shift")), [], []
+    false, after, estimates = len(replay(CONGRESS["steady"].draw(folder, 0)).of_kind("shift")), [], []
     for name in dict.fromkeys(CHANGING + LATE):
-        streams = (SCENARIOS | CONGRESS)[name].draws(folder, seeds)
+        streams = SCENARIOS[name].draws(folder, seeds)
         runs = [replay(stream) for stream in streams]
         estimates += [np.mean([estimates_of(run) for run in runs], axis=0)] if name in LATE else []
         for stream, run in zip(streams, runs, strict=True) if name in CHANGING else ():
-            after = np.array([shift["messages"] - stream.change for shift in run.of_kind("shift")], float)
-            false, waits = false + (after <= 0).sum(), [*waits, after[after > 0].min(initial=math.inf)]
-    return [int(false), int(np.isinf(waits).sum()), f"{np.median(waits):,.0f}", *np.mean(estimates, axis=0)]
+            waits = [shift["messages"] - stream.change for shift in run.of_kind("shift")]
+            after.append([wait for wait in waits if wait > 0])
+            false += len(waits) - len(after[-1])
+    first = np.median([min(waits, default=math.inf) for waits in after])
+    return [false, sum(map(len, after)), f"{first:,.0f}", *np.mean(estimates, axis=0)]
 
 
 def switched(measure: Callable[..., Any], switch: dict[str, Any]) -> Any:
