@@ -4,9 +4,10 @@ import json
 import subprocess
 import sys
 import sysconfig
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
@@ -28,6 +29,12 @@ class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
     peak_mb: float | None = None
+
+
+def timed(work: Callable[[], Any]) -> tuple[Cost, Any]:
+    start, cpu_start = time.perf_counter(), time.process_time()
+    result = work()
+    return Cost(time.perf_counter() - start, time.process_time() - cpu_start), result
 
 
 def command(*arguments: object, on_line: Callable[[bytes], None] = lambda line: None) -> Cost:

@@ -3,21 +3,19 @@
     uv run python benchmarks/other_models.py FOLDER --encoder minishlab/potion-base-8M
 
 Accuracy is that on the rest of a shuffled corpus after its first few labels, as the mean of three orders. Speeds are of
-scoring each tweet of congress.parquet and then learning its party, and count the time of all cores.
+scoring each tweet of congress.parquet and then learning its party.
 """
 
 import json
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from measuring import command, print_table
+from measuring import Cost, command, print_table, timed
 from model2vec import StaticModel
 from river import linear_model, preprocessing
 from sklearn.linear_model import LogisticRegression
@@ -62,37 +60,32 @@ def accuracies(folder: Path, encoder: StaticModel) -> Iterator[list[object]]:
         yield [f"{name}, {labels} labels", *np.mean(scores, axis=0).tolist(), *["n/a"] * 2 * (not has_answers)]
 
 
-def cpu_seconds(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.process_time()
-    result = work()
-    return time.process_time() - start, result
-
-
 def speeds(corpus: Path, name: str, encoder: StaticModel) -> Iterator[list[object]]:
     tweets = pq.read_table(corpus, columns=["text", "party"]).rename_columns(["text", "label"])
-    alone, _ = cpu_seconds(lambda: [len(encoder.encode(some["text"].to_pylist())) for some in tweets.to_batches(8192)])
+    alone, _ = timed(lambda: [len(encoder.encode(some["text"].to_pylist())) for some in tweets.to_batches(8192)])
     lines: list[bytes] = []
     cost = command("replay", corpus, "--label", "party", "--encoder", name, "--json", on_line=lines.append)
     accuracy = json.loads(b"".join(lines))["status"]["scores"]["model"]["accuracy"]
-    rates = len(tweets) / cost.cpu_seconds, len(tweets) / alone
-    yield ["`replay --encoder`", "The encoder alone", *compared(*rates), accuracy, "n/a"]
+    yield ["`replay --encoder`", "The encoder alone", *compared(cost, alone, len(tweets), len(tweets)), accuracy, "n/a"]
 
     tweets = tweets[:FOR_ENGINE]
     vectors, truth = encoder.encode(tweets["text"].to_pylist())[:, :256], tweets["label"].to_numpy()
     batches = pa.table({"vector": as_column(vectors), "label": tweets["label"]}).to_batches(8192)
     Engine(Settings(vectors=("vector",))).process(batches[0])
     engine = Engine(Settings(vectors=("vector",)))
-    ours, labels = cpu_seconds(lambda: [engine.process(batch).predictions.labels for batch in batches])
+    ours, labels = timed(lambda: [engine.process(batch).predictions.labels for batch in batches])
     rows = [dict(enumerate(vector)) for vector in vectors[:FOR_RIVER].tolist()]
-    theirs, guesses = cpu_seconds(lambda: list(river_loop(rows, (truth == truth[0]).tolist())))
+    theirs, guesses = timed(lambda: list(river_loop(rows, (truth == truth[0]).tolist())))
     hits = (pa.chunked_array(labels).to_numpy() == truth)[:FOR_RIVER], np.equal(guesses, truth[:FOR_RIVER] == truth[0])
-    rates = len(tweets) / ours, FOR_RIVER / theirs
+    rates = compared(ours, theirs, len(tweets), FOR_RIVER)
     peer = "river's `StandardScaler \\| LogisticRegression`"
-    yield [f"`Engine.process`, {vectors.shape[1]} numbers", peer, *compared(*rates), *(some.mean() for some in hits)]
+    yield [f"`Engine.process`, {vectors.shape[1]} numbers", peer, *rates, *(some.mean() for some in hits)]
 
 
-def compared(ours: float, theirs: float) -> list[str]:
-    return [f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.2f}×"]
+def compared(ours: Cost, theirs: Cost, our_messages: int, their_messages: int) -> list[str]:
+    rate, other = our_messages / ours.seconds, their_messages / theirs.seconds
+    by_cpu = our_messages / ours.cpu_seconds * theirs.cpu_seconds / their_messages
+    return [f"{rate:,.0f}", f"{other:,.0f}", f"{rate / other:.2f}×", f"{by_cpu:.2f}×"]
 
 
 def river_loop(rows: list[dict[int, float]], labels: list[bool]) -> Iterator[bool]:
@@ -125,7 +118,7 @@ def main(folder: Path, name: str, only: tuple[str, ...]) -> None:
     tables = {
         "accuracy": (["Task", "Words", "With vectors", *peers], accuracies(folder, encoder)),
         "speed": (
-            ["Ours", "Against", "A CPU second", "Theirs", "Speed", "Our accuracy", "Theirs"],
+            ["Ours", "Against", "A second", "Theirs", "Speed", "By CPU time", "Our accuracy", "Theirs"],
             speeds(congress, name, encoder),
         ),
         "memory": (["`--waiting-mb`", "Messages waiting", "Their MB", "Peak MB"], memory(congress, name)),

@@ -11,8 +11,6 @@ its tokens. The tenants' tweets are dealt to them at random.
 import os
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,7 +22,7 @@ import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet as pq
 import vowpalwabbit
-from measuring import Cost, command, print_table
+from measuring import Cost, command, print_table, timed
 from peers import VW_OPTIONS, vw_driver, vw_line, with_pairs, words
 from river import feature_extraction, linear_model
 from streams import folder_argument
@@ -79,12 +77,6 @@ class Run(NamedTuple):
     @property
     def cores(self) -> float:
         return self.cost.cpu_seconds / self.cost.seconds
-
-
-def timed(work: Callable[[], Any]) -> tuple[Cost, Any]:
-    start, cpu_start = time.perf_counter(), time.process_time()
-    result = work()
-    return Cost(time.perf_counter() - start, time.process_time() - cpu_start), result
 
 
 def signs(tweets: pa.Table) -> np.ndarray:

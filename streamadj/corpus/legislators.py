@@ -120,7 +120,7 @@ def _read_table(path: Path, encoding: str) -> dict[str, Member]:
 def _read_users(path: Path) -> list[tuple[str, User]]:
     """Members' handles, with those in use last, as another member may have had one before."""
     users = read_list(path, list[User], "the congresstweets list of users")
-    accounts = [(account, user) for user in users if user.type == "member" for account in user.accounts]
+    accounts = [(account, user) for user in users if fold(user.type) == "member" for account in user.accounts]
     former = [(fold(name), user) for account, user in accounts for name in account.prev_names]
     return former + [(fold(account.screen_name), user) for account, user in accounts]
 
