@@ -61,8 +61,8 @@ def _hashes(features: Iterable[tuple[int, int]]) -> Integers:
 def _by_word(words: Iterable[str], parts: Floats) -> list[Contribution]:
     sums: dict[str, Floats] = {}
     for word, part in zip(words, parts, strict=False):
-        sums[word] = sums.get(word, 0) + part
-    return [Contribution(word, *part) for word, part in sums.items()]
+        sums[word] = sums[word] + part if word in sums else part
+    return [Contribution(word, part[0], part[1]) for word, part in sums.items()]
 
 
 def of_message(tenant: Tenant, runner: Runner, features: Features) -> list[Contribution]:

@@ -13,8 +13,8 @@ from streamadj.model import inputs, scoring, table
 from streamadj.model.state import Model, Scratch
 from streamadj.model.table import Scores, Table
 
-SHARES_OF_OTHERS = (1 / 6, 1 / 2, 5 / 6)
-AT_ONCE = 256
+SHARES_OF_OTHERS = np.array([1 / 6, 1 / 2, 5 / 6], np.float32)
+AT_ONCE = 128
 """Features whose scores are in memory together."""
 
 
@@ -56,9 +56,9 @@ def _sums(model: Model, scratch: Scratch, hashes: Integers, values: Floats, bags
 
 
 def _log_odds(model: Model, scratch: Scratch, sums: Floats) -> Floats:
-    out = np.ones((len(sums), 2, model.classes))
-    _predict_sums(model, scratch, sums, out)
-    return centred(np.log(np.maximum(out, np.finfo(float).tiny)))
+    rows = sums.reshape(-1, *sums.shape[-3:])
+    _predict_sums(model, scratch, rows, out := np.ones((len(rows), 2, model.classes)))
+    return centred(np.log(np.maximum(out, np.finfo(float).tiny))).reshape(*sums.shape[:-3], 2, model.classes)
 
 
 def _added(model: Model, scratch: Scratch, hashes: Integers, values: Floats, whole: Floats | None) -> Floats:
@@ -67,9 +67,9 @@ def _added(model: Model, scratch: Scratch, hashes: Integers, values: Floats, who
     for start in range(0, len(hashes), AT_ONCE):
         some = slice(start, start + AT_ONCE)
         own = _sums(model, scratch, hashes[some], values[:, some], len(hashes[some]))
-        others = [0 * own] if whole is None else [share * (whole - own) for share in SHARES_OF_OTHERS]
-        changes = [_log_odds(model, scratch, rest + own) - _log_odds(model, scratch, rest) for rest in others]
-        added[some] = np.mean(changes, axis=0)
+        others = 0 * own[None] if whole is None else np.multiply.outer(SHARES_OF_OTHERS, whole - own)
+        with_own, without = _log_odds(model, scratch, np.stack([others + own, others]))
+        added[some] = (with_own - without).mean(axis=0)
     return added
 
 
@@ -89,7 +89,7 @@ def parts(model: Model, scratch: Scratch, hashes: Integers, values: Floats) -> t
     found, log_odds = [_added(model, scratch, hashes, weighed, whole)], _log_odds(model, scratch, whole)
     for left_out in np.eye(len(flags), dtype=bool):
         _give(scratch, flags & ~left_out)
-        found.append(log_odds - _log_odds(model, scratch, whole))
+        found.append(log_odds - (_log_odds(model, scratch, whole) if (flags & left_out).any() else log_odds))
     _give(scratch, flags & False)
     every = np.concatenate(found)
     sizes, unexplained = np.abs(every).sum(axis=2, keepdims=True), log_odds - _log_odds(model, scratch, 0 * whole)

@@ -123,3 +123,13 @@ def test_an_answer_that_quotes_its_message_is_not_kept():
     text = "Zed Quill of 4 Elm Street has still not paid"
     engine = trained([{"text": text, "llm": f"I would say that '{text}' is a complaint"}], suggestions=["llm"])
     assert b"Quill" not in engine.to_bytes()
+
+
+@pytest.mark.parametrize("folds", [False, True])
+def test_a_model_with_many_vectors_goes_on_alike_after_a_load(folds):
+    table = with_inputs(stream(3000, ties={"z": [[0.8, 0.2], [0.2, 0.8], [0.5, 0.5]]})).drop_columns("llm")
+    engine = trained(table[:2500], vectors=["v"])
+    if folds:
+        engine.rename("y2", "y1")
+    copy = reloaded(engine)
+    assert list(copy.process(table[2500:]).predictions) == list(engine.process(table[2500:]).predictions)

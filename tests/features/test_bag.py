@@ -51,3 +51,10 @@ def test_features_past_the_limit_are_not_read():
 @pytest.mark.parametrize(("one", "other"), [("Government", "governing"), ("выборами", "выборах"), ("영화는", "영화를")])
 def test_forms_of_a_word_share_their_prefix(one, other):
     assert len(set(bag_of(one, pairs=True)[0]) & set(bag_of(other, pairs=True)[0])) == 1
+
+
+def test_the_set_of_hashes_starts_again_when_its_stamps_run_out():
+    reader, expected = bags.READERS.reader, bag_of("one two one", True)
+    for _ in range(2):
+        reader["stamp"][0] = bag._LAST_STAMP
+        assert bag_of("one two one", True) == expected

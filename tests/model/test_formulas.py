@@ -8,6 +8,7 @@ from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from streamadj.model.priors import LONG
+from streamadj.store import container
 from tests.engine.streams import accuracy, biased, new_engine, replaced, stream, trained
 
 THREE = [[0.7, 0.2, 0.1], [0.1, 0.7, 0.2], [0.2, 0.1, 0.7]]
@@ -99,3 +100,11 @@ def test_the_explanation_adds_up_to_the_log_odds(strategy):
     for proba, parts in ((predictions.plain_proba, "plain"), (predictions.proba, "adjusted")):
         with_text, without = np.log(proba) @ [-1, 1]
         assert sum(getattr(word, parts) @ [-1, 1] for word in words) == pytest.approx(with_text - without, abs=1e-4)
+
+
+def test_the_counts_of_a_class_that_stops_coming_never_become_subnormal():
+    table = stream(3000, ties={"z": THREE})
+    engine = trained(replaced(table, "label", [*table["label"].to_pylist()[:100], *["y0", "y1"] * 1450]))
+    for name, array in container.unpack(engine.to_bytes(), "").arrays.items():
+        if name.endswith("counts") and array.dtype == np.float32:
+            assert not ((array != 0) & (abs(array) < np.finfo(np.float32).tiny)).any(), name
