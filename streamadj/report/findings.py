@@ -1,7 +1,7 @@
 """What a replay found, in plain sentences."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from streamadj.report.outcomes import Outcomes
 from streamadj.report.page import percent, signed
@@ -21,7 +21,7 @@ def findings(
         sentences.insert(0, shift)
     sentences += source_findings(status.sources)
     for confounder in status.confounders:
-        sentences.append(" ".join(_confounder(confounder, events)))
+        sentences.append(" ".join(_confounder(confounder, events, outcomes.zone)))
     if status.holdout and status.holdout.model.n:
         model, plain = status.holdout.model, status.holdout.plain
         sentences.append(
@@ -42,27 +42,33 @@ def source_findings(sources: Sequence[Source]) -> list[str]:
     ]
 
 
-def when(event: Event) -> str:
+def local_time(event: Event, zone: tzinfo) -> datetime:
+    """The event's time as the zone's clock shows it, with no zone attached, so that nothing converts it back."""
+    return datetime.fromisoformat(event["time"]).astimezone(zone).replace(tzinfo=None)
+
+
+def when(event: Event, zone: tzinfo = UTC) -> str:
     """
     >>> when({"time": "2010-05-11T09:30:00Z"}), when({"time": None, "messages": 1500})
     ('on 11 May 2010', 'at message 1,500')
     """
     if event["time"] is None:
         return f"at message {event['messages']:,}"
-    time = datetime.fromisoformat(event["time"])
+    time = local_time(event, zone)
     return f"on {time.day} {time:%B %Y}"
 
 
-def period(first: Event, last: Event) -> str:
+def period(first: Event, last: Event, zone: tzinfo = UTC) -> str:
     """
     >>> period({"time": "2010-05-11T09:30:00Z"}, {"time": "2010-11-02T09:30:00Z"})
     '11 May 2010 to 2 Nov 2010'
     """
     if first["time"] is None or last["time"] is None:
         return f"messages {first['messages']:,} to {last['messages']:,}"
-    start, end = (datetime.fromisoformat(place["time"]) for place in (first, last))
-    hour = " %H:%M" if end - start < timedelta(days=3) else ""
-    return " to ".join(f"{time.day} {time:%b %Y{hour}}" for time in (start, end)) + " UTC" * bool(hour)
+    start, end = local_time(first, zone), local_time(last, zone)
+    if end - start < timedelta(days=3):
+        return f"{start.day} {start:%b %Y %H:%M} to {end.day} {end:%b %Y %H:%M} {zone.tzname(end)}"
+    return f"{start.day} {start:%b %Y} to {end.day} {end:%b %Y}"
 
 
 def _largest_shift(outcomes: Outcomes, shifts: Sequence[Shift]) -> str | None:
@@ -70,10 +76,10 @@ def _largest_shift(outcomes: Outcomes, shifts: Sequence[Shift]) -> str | None:
     after = shift and outcomes.accuracies(shift.just_after)
     if not (shift and after) or after.gain.low <= 0 <= after.gain.high or abs(after.gain.value) < _NEGLIGIBLE:
         return None
-    gain, start = after.gain.value, outcomes.place(shift.just_after.start)
+    gain, start = after.gain.value, when(outcomes.place(shift.just_after.start), outcomes.zone)
     low, high = sorted(abs(100 * bound) for bound in after.gain[1:])
     return (
-        f"After the label's association with {shift.confounder} shifted {when(start)}, the model was "
+        f"After the label's association with {shift.confounder} shifted {start}, the model was "
         f"right on {percent(after.model.value)} of the next {after.messages:,} labelled messages, and a plain model on "
         f"{percent(after.plain.value)}: a {'gain' if gain > 0 else 'loss'} of {100 * abs(gain):.1f} points "
         f"(95% interval {low:.1f} to {high:.1f})."
@@ -101,13 +107,13 @@ def _accuracy(status: Status, remedy: str) -> str:
     return f"{effect}: the model was {right}, and a plain model on {percent(plain.accuracy)}."
 
 
-def _confounder(confounder: Confounder, events: Sequence[Event]) -> Iterator[str]:
+def _confounder(confounder: Confounder, events: Sequence[Event], zone: tzinfo) -> Iterator[str]:
     shifts = [event for event in events if event["kind"] == "shift" and event["confounder"] == confounder.name]
     if shifts:
         largest = max(shifts, key=lambda event: abs(move(event)))
         label, value = largest["r_of"]
         yield (
-            f"The {'alarm' if len(shifts) == 1 else 'largest alarm'} came {when(largest)}, when the "
+            f"The {'alarm' if len(shifts) == 1 else 'largest alarm'} came {when(largest, zone)}, when the "
             f"{largest['source']} showed the correlation between the label {label} and {confounder.name} = {value} "
             f"moving from {signed(largest['r_before'])} to {signed(largest['r_after'])}."
         )

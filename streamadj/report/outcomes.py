@@ -1,19 +1,18 @@
 """Each prediction that met its label, from which accuracy over any stretch of a stream can be told afterwards."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from datetime import UTC, tzinfo
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamadj.engine import Engine, iso_time
+from streamadj.engine import iso_time
 from streamadj.estimates.intervals import Array, Estimate, clustered
 
 RUNS = 20
 """Messages without an author are grouped into this many runs of neighbours, since those are alike too."""
 FEW_AUTHORS = 5
 """Fewer say too little about how authors differ, and are treated as none."""
-_FIELDS = {"serial": "i8", "time": "i8", "author": "u4", "label": "i2", "guess": "i2", "plain_guess": "i2"}
 
 Place = dict[str, Any]
 """Where a message is, in the fields that an event has for that."""
@@ -49,6 +48,8 @@ class Outcomes:
         Microseconds since 1970, and a hash that is 0 if the author is unknown.
     y, guess, plain_guess, z
         Codes into `classes`, and by confounder into `values`. A negative one is missing.
+    zone
+        In which times are shown to a person. Data files have them in UTC.
     """
 
     serial: Array
@@ -60,26 +61,7 @@ class Outcomes:
     z: dict[str, Array]
     classes: list[str]
     values: dict[str, list[str]]
-
-    @staticmethod
-    def kept(outcomes: Array, confounders: int) -> Array:
-        """What is needed of `Output.outcomes`, in little memory."""
-        rows = _rows(len(outcomes), confounders)
-        for name in _FIELDS:
-            rows[name] = outcomes[name]
-        rows["z"] = outcomes["z"][:, :confounders]
-        return rows
-
-    @classmethod
-    def of(cls, engine: Engine, parts: Sequence[Array], tenant: str | None = None) -> Self:
-        rows, (classes, values) = (
-            np.concatenate([_rows(0, len(engine.settings.names)), *parts]),
-            engine.spellings(tenant),
-        )
-        rows = rows[np.argsort(rows["serial"], kind="stable")]
-        author, y, guess, plain = (rows[name] for name in ("author", "label", "guess", "plain_guess"))
-        z = dict(zip(engine.settings.names, rows["z"].T, strict=True))
-        return cls(rows["serial"], np.maximum.accumulate(rows["time"]), author, y, guess, plain, z, classes, values)
+    zone: tzinfo = UTC
 
     def __len__(self) -> int:
         return len(self.y)
@@ -113,10 +95,6 @@ class Outcomes:
         model, plain = (guess[chosen] == self.y[chosen] for guess in (self.guess, self.plain_guess))
         gain = Estimate(*np.clip(clustered(1.0 * model - plain, cluster), -1, 1).tolist())
         return Accuracies(count, clustered(model, cluster), clustered(plain, cluster), gain)
-
-
-def _rows(count: int, confounders: int) -> Array:
-    return np.zeros(count, [*_FIELDS.items(), ("z", "i2", (confounders,))])
 
 
 def _has_authors(authors: Array) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, tzinfo
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ LONGEST = 20_000
 """Characters that are kept of a recent text."""
 MARGIN = 1.3
 """The words are compared anew when adjustment moves predictions this many times as far. Each time takes a second."""
+_KEPT = {"serial": "i8", "time": "i8", "author": "u4", "label": "i2", "guess": "i2", "plain_guess": "i2"}
+"""The fields of `Output.outcomes` that a report needs, in little memory."""
 
 
 class Words(NamedTuple):
@@ -33,13 +36,17 @@ class Words(NamedTuple):
 
 
 class Recorder:
-    """Stands in for the engine, and watches. Its batches must have passed through `cut`."""
+    """Stands in for the engine, and watches. Its batches must have passed through `cut`, if it watches `words`.
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine, settings = engine.keep_outcomes(), engine.settings
+    The report shows times in the `zone`.
+    """
+
+    def __init__(self, engine: Engine, zone: tzinfo = UTC, *, words: bool = True) -> None:
+        self.engine, self.zone, settings = engine.keep_outcomes(), zone, engine.settings
+        self._kept = np.dtype([*_KEPT.items(), ("z", "i2", (len(settings.names),))])
         self.events: list[Event] = []
         self._outcomes: defaultdict[str | None, list[Array]] = defaultdict(list)
-        self._has_words = bool(settings.names) and settings.strategy != "plain" and not settings.model_per
+        self._has_words = words and bool(settings.names) and settings.strategy != "plain" and not settings.model_per
         self._records, self._alarms = 0, deque[tuple[int, Event]]()
         self._texts: deque[list[pa.Array]] = deque([[]], RECENT + 1)
         self._words: Words | None = None
@@ -61,7 +68,10 @@ class Recorder:
         output = self.engine.process(batch)
         self._records += len(batch)
         self.events += output.events
-        rows, tenants = Outcomes.kept(output.outcomes, len(self.engine.settings.names)), output.outcome_models
+        rows, tenants = np.zeros(len(output.outcomes), self._kept), output.outcome_models
+        for name in _KEPT:
+            rows[name] = output.outcomes[name]
+        rows["z"] = output.outcomes["z"][:, : len(self.engine.settings.names)]
         for tenant in set(tenants):
             self._outcomes[tenant or None].append(rows[np.array(tenants, object) == tenant])
         if self._has_words and len(batch):
@@ -70,7 +80,12 @@ class Recorder:
 
     def outcomes(self, tenant: str | None = None) -> Outcomes:
         """Of the labels that came in this run."""
-        return Outcomes.of(self.engine, self._outcomes[tenant], tenant)
+        rows = np.concatenate([np.zeros(0, self._kept), *self._outcomes[tenant]])
+        rows = rows[np.argsort(rows["serial"], kind="stable")]
+        rows["time"] = np.maximum.accumulate(rows["time"])
+        serial, time, author, y, guess, plain_guess = (rows[name] for name in _KEPT)
+        z = dict(zip(self.engine.settings.names, rows["z"].T, strict=True))
+        return Outcomes(serial, time, author, y, guess, plain_guess, z, *self.engine.spellings(tenant), self.zone)
 
     def words(self) -> Words | None:
         """As of the shift after which adjustment moved predictions furthest, or else as of now."""

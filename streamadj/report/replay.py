@@ -1,10 +1,11 @@
 """The report of a replay."""
 
 from collections.abc import Iterator, Sequence
+from datetime import tzinfo
 from pathlib import Path
 
-import msgspec
 import numpy as np
+from msgspec import json, structs, to_builtins
 
 from streamadj.records.times import format_duration
 from streamadj.report.classes import class_sections
@@ -44,14 +45,18 @@ def _model(recorder: Recorder, status: Status, tenant: str | None) -> tuple[list
     events = [event for event in recorder.events if tenant is None or event["model"] == tenant]
     outcomes, strategy = recorder.outcomes(tenant), recorder.engine.settings.strategy
     shifts = find_shifts(outcomes, events)
-    sections = [*_along_the_stream(status, strategy, Timeline(events)), *accuracy_section(outcomes, shifts, strategy)]
-    sections += [*_sources(status.sources), *class_sections(outcomes)]
+    sections = [
+        *_along_the_stream(status, strategy, Timeline(events, recorder.zone)),
+        *accuracy_section(outcomes, shifts, strategy),
+        *_sources(status.sources),
+        *class_sections(outcomes),
+    ]
     if cells := [_cells(confounder, strategy) for confounder in status.confounders if confounder.cells]:
         text = "A confounded model does well where label and confounder agree as they used to, and badly elsewhere."
         sections.append(Section("Accuracy in each cell", text, cells))
     if words := recorder.words():
-        sections += words_section(words)
-    return findings(status, strategy, events, outcomes, shifts), [*sections, *_log(events)]
+        sections += words_section(words, recorder.zone)
+    return findings(status, strategy, events, outcomes, shifts), [*sections, *_log(events, recorder.zone)]
 
 
 def _tenants(recorder: Recorder, status: Status) -> tuple[list[str], list[Section]]:
@@ -67,7 +72,7 @@ def _tenants(recorder: Recorder, status: Status) -> tuple[list[str], list[Sectio
     ]
     columns = [column, "Warnings", "Messages", "Labels", "Classes", "Shifts", "Accuracy", "Recent"]
     text = f"Those that need attention come first, and the first {min(len(models), _MODELS)} follow in full."
-    sections = [Section("The models", text, [Table(columns, rows, 2, data=msgspec.to_builtins(models))])]
+    sections = [Section("The models", text, [Table(columns, rows, 2, data=to_builtins(models))])]
     for model in models[:_MODELS]:
         model_status = recorder.engine.status(model.name)
         sentences, parts = _model(recorder, model_status, model.name)
@@ -85,12 +90,9 @@ def _sources(sources: Sequence[Source]) -> list[Section]:
         [source.name, f"{source.n:,}", *map(percent, (source.accuracy, source.recent_accuracy, source.model_accuracy))]
         for source in sources
     ]
-    table = Table(
-        ["Source", "Labels", "Its accuracy", "Recently", "The model's"], rows, data=msgspec.to_builtins(sources)
-    )
-    return [
-        Section("The suggestions", "Each beside the model, on the messages that it had an answer for.", [table])
-    ] * bool(rows)
+    table = Table(["Source", "Labels", "Its accuracy", "Recently", "The model's"], rows, data=to_builtins(sources))
+    text = "Each beside the model, on the messages that it had an answer for."
+    return [Section("The suggestions", text, [table])] if rows else []
 
 
 def _title(status: Status) -> str:
@@ -105,12 +107,9 @@ def _tiles(status: Status, settings: Settings) -> list[Tile]:
         "F1": (model.f1, plain.f1),
         "Accuracy in the worst cell": (model.worst_cell_accuracy, plain.worst_cell_accuracy),
     }
+    has_rival = settings.strategy != "plain" and bool(settings.names)
     tiles = [
-        Tile(
-            name,
-            percent(share),
-            f"plain model: {percent(other)}" * (settings.strategy != "plain" and bool(settings.names)),
-        )
+        Tile(name, percent(share), f"plain model: {percent(other)}" if has_rival else "")
         for name, (share, other) in shares.items()
         if share is not None
     ]
@@ -159,8 +158,8 @@ def _cells(confounder: Confounder, strategy: str) -> Table:
     return Table(columns, rows, names=2, caption=caption)
 
 
-def _log(events: Sequence[Event]) -> list[Section]:
-    rows = [[when(event).split(" ", 1)[1], *_describe(event)] for event in events if is_news(event)]
+def _log(events: Sequence[Event], zone: tzinfo) -> list[Section]:
+    rows = [[when(event, zone).split(" ", 1)[1], *_describe(event)] for event in events if is_news(event)]
     text = f"The last {_ROWS} of {len(rows):,}; --events writes them all." if len(rows) > _ROWS else "In stream order."
     return [Section("Events", text, [Table(["When", "What", "Change"], rows[-_ROWS:], names=2)])] if rows else []
 
@@ -178,10 +177,10 @@ def _describe(event: Event) -> tuple[str, str]:
 
 
 def changed_settings(settings: Settings, *idle: str) -> str:
-    defaults, values = msgspec.structs.asdict(Settings()), msgspec.structs.asdict(settings)
+    defaults, values = structs.asdict(Settings()), structs.asdict(settings)
     given = {name: value for name, value in values.items() if value != defaults[name] and name not in idle}
     listed = "; ".join(
-        f"{name} = {format_duration(value) if name in DURATIONS else msgspec.json.encode(value).decode()}"
+        f"{name} = {format_duration(value) if name in DURATIONS else json.encode(value).decode()}"
         for name, value in given.items()
     )
     return f"{listed}; otherwise the defaults" if given else "The defaults"

@@ -1,6 +1,7 @@
 """The sections of a report that tell what happened round the shifts: to accuracy, and to the words."""
 
 from collections.abc import Iterator, Sequence
+from datetime import tzinfo
 
 from streamadj.estimates.intervals import Estimate
 from streamadj.report.findings import period, when
@@ -41,15 +42,19 @@ def shift_table(outcomes: Outcomes, shift: Shift, strategy: str) -> Table:
     for name, stretch in (("Before", shift.before), ("Just after", shift.just_after), ("Later", shift.later)):
         if found := outcomes.accuracies(stretch):
             figures = [share(found.plain), share(found.model), points(found.gain)]
-            rows.append([Value(name, period(*outcomes.ends(stretch))), f"{found.messages:,}", *figures])
+            rows.append([Value(name, dates(outcomes, stretch)), f"{found.messages:,}", *figures])
             data.append({"stretch": name.lower(), **outcomes.span(stretch), **found.flat()})
     caption = (
         f"r({shift.r_of[0]}, {shift.confounder} = {shift.r_of[1]}) went from {signed(shift.r_before)} to "
-        f"{signed(shift.r_after)} {when(outcomes.place(shift.just_after.start))}"
+        f"{signed(shift.r_after)} {when(outcomes.place(shift.just_after.start), outcomes.zone)}"
     )
     if strategy == "plain":
         return Table(["", "Messages", "Accuracy"], [row[:3] for row in rows], caption=caption, data=data)
     return Table(["", "Messages", "plain", strategy, "Points gained"], rows, caption=caption, data=data)
+
+
+def dates(outcomes: Outcomes, rows: slice) -> str:
+    return period(*outcomes.ends(rows), outcomes.zone)
 
 
 def share(estimate: Estimate) -> Value:
@@ -61,9 +66,9 @@ def points(gain: Estimate) -> Value:
     return Value(value, f"{low} to {high}", strong=gain.low > 0)
 
 
-def words_section(words: Words) -> Iterator[Section]:
+def words_section(words: Words, zone: tzinfo) -> Iterator[Section]:
     heading = "The words that adjustment changed most"
-    moment = f"just after the alarm {when(words.alarm)}" if words.alarm else "at the end of the stream"
+    moment = f"just after the alarm {when(words.alarm, zone)}" if words.alarm else "at the end of the stream"
     if not words.changes:
         yield Section(heading, f"None: {moment}, the adjusted model weighed the words as the plain one did.")
         return

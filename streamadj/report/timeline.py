@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import tzinfo
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from streamadj.report.canvas import AXIS, BLUE, GREEN, INK, ORANGE, PURPLE, SOFT, canvas
+from streamadj.report.findings import local_time
 from streamadj.report.page import Chart
 from streamadj.status import Event
 
@@ -48,8 +49,8 @@ def _stretches(windows: Sequence[Event], field: str) -> Iterator[list[Event]]:
 class Timeline:
     """Places events by their time, or by their count of messages where the stream's clock does not move."""
 
-    def __init__(self, events: Sequence[Event]) -> None:
-        self.events = events
+    def __init__(self, events: Sequence[Event], zone: tzinfo) -> None:
+        self.events, self._zone = events, zone
         times = {event["time"] for event in events}
         self.timed = None not in times and len(times) > 1
 
@@ -76,15 +77,8 @@ class Timeline:
         windows = list({event["messages"]: event for event in self.of("window")}.values())
         with canvas(height=2.7) as drawing:
             (axes,) = drawing.panels
-            data = self._line(
-                axes,
-                windows,
-                "accuracy",
-                "Measured" if strategy == "plain" else strategy,
-                BLUE,
-                linewidth=2.2,
-                zorder=3,
-            )
+            name = "Measured" if strategy == "plain" else strategy
+            data = self._line(axes, windows, "accuracy", name, BLUE, linewidth=2.2, zorder=3)
             if strategy != "plain":
                 data += self._line(axes, windows, "plain_accuracy", "plain", ORANGE)
             data += self._line(axes, windows, "estimated_accuracy", "Estimated", BLUE, linestyle=":", linewidth=1)
@@ -93,8 +87,14 @@ class Timeline:
             self._finish(drawing.figure, "Recent accuracy")
             return drawing.chart("Recent accuracy along the stream, beside the plain model's", data)
 
-    def _place(self, event: Event) -> Any:
-        return datetime.fromisoformat(event["time"]) if self.timed else event["messages"]
+    def place(self, event: Event) -> Any:
+        return local_time(event, self._zone) if self.timed else event["messages"]
+
+    def name_axis(self, axes: Axes) -> None:
+        """Dates speak for themselves, and counts of messages do not."""
+        if not self.timed:
+            axes.set_xlabel("Messages")
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
     def _line(
         self, axes: Axes, windows: Sequence[Event], field: str, name: str, colour: str, **style: Any
@@ -106,13 +106,13 @@ class Timeline:
             points = [_point(name, known[run[-1]], values[run].mean()) for run in runs]
             look = {"linewidth": 1.6, "marker": "." * (len(points) < 3), "label": None if data else name, **style}
             look["markersize"] = 3 * look["linewidth"]
-            axes.plot([*map(self._place, points)], [point["value"] for point in points], color=colour, **look)
+            axes.plot([*map(self.place, points)], [point["value"] for point in points], color=colour, **look)
             data += points
         return data
 
     def _marks(self, axes: Axes, events: Sequence[Event], name: str, colour: str) -> list[Point]:
         if events:
-            places = [self._place(event) for event in events]
+            places = [self.place(event) for event in events]
             style: dict[str, Any] = {"colors": colour, "linestyles": "--", "linewidth": 0.9, "alpha": 0.7}
             axes.vlines(places, 0, 1, transform=axes.get_xaxis_transform(), label=name, **style)
         return [_point(name, event) for event in events]
@@ -122,7 +122,7 @@ class Timeline:
         for changed, name, fill in ((True, "v changed", GREEN), (False, "v re-tuned, and kept", "white")):
             events = [event for event in retunes if (event["v_before"] != event["v_after"]) == changed]
             if events:
-                places = [self._place(event) for event in events]
+                places = [self.place(event) for event in events]
                 axes.plot(
                     places, [1.04] * len(places), "v", markerfacecolor=fill, label=name, zorder=3 + changed, **top
                 )
@@ -134,11 +134,9 @@ class Timeline:
         figure.set_layout_engine(None)
         figure.subplots_adjust(left=0.07, right=0.99, top=0.9, bottom=0.22 if self.timed else 0.28)
         axes.set_ylabel(label)
-        start, end = (self._place(event) for event in (self.events[0], self.events[-1]))
+        start, end = (self.place(event) for event in (self.events[0], self.events[-1]))
         if start < end:
             axes.set_xlim(start, end)
-        if not self.timed:
-            axes.set_xlabel("Messages")
-            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        self.name_axis(axes)
         if handles := axes.get_legend_handles_labels()[0]:
             figure.legend(loc="lower center", ncols=len(handles), borderaxespad=0)

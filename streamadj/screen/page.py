@@ -1,26 +1,24 @@
 """The report of a screening."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from matplotlib.ticker import EngFormatter
 
 from streamadj.labels import account
 from streamadj.report.canvas import AXIS, BLUE, SOFT, canvas
 from streamadj.report.outcomes import Outcomes
 from streamadj.report.page import MISSING, Chart, Page, Section, Table, Value, signed
 from streamadj.report.replay import changed_settings
-from streamadj.report.shift_tables import points, shift_table
+from streamadj.report.shift_tables import dates, points, shift_table
+from streamadj.report.timeline import Timeline
 from streamadj.screen import summary
 from streamadj.screen.association import periods
 from streamadj.screen.run import Screening
 from streamadj.screen.verdict import Trial
 
 _CHARTS = 8
-"""Columns that get a section of their part, from the best."""
+"""Columns that get a section of their own, from the best."""
 
 
 def write_screen_report(path: Path, found: Screening) -> None:
@@ -73,9 +71,7 @@ def _column(found: Screening, trial: Trial) -> Section:
 def _chart(labelled: Outcomes, trial: Trial) -> Chart:
     """r in each period, drawn at the period's middle, and a band that chance would mostly keep it in."""
     spans, (label, value) = periods(len(labelled)), trial.association.r_of or ("", "")
-    middles = [labelled.place((span.start + span.stop) // 2) for span in spans]
-    timed = all(place["time"] for place in middles)
-    x: Any = [datetime.fromisoformat(place["time"]) if timed else place["messages"] for place in middles]
+    middles = Timeline([labelled.place((span.start + span.stop) // 2) for span in spans], labelled.zone)
     r = np.array(trial.association.r)
     low, high = np.nanmean(r) + np.array([-2, 2]) * trial.association.noise
     title = f"r({label}, {trial.name} = {value}) in each period"
@@ -83,12 +79,10 @@ def _chart(labelled: Outcomes, trial: Trial) -> Chart:
         (axes,) = drawing.panels
         axes.axhline(0, color=AXIS, linewidth=0.8)
         axes.axhspan(low, high, color=SOFT, alpha=0.18, linewidth=0, label="Range of chance")
-        axes.plot(x, r, "o-", color=BLUE, linewidth=1.6, markersize=3)
+        axes.plot([*map(middles.place, middles.events)], r, "o-", color=BLUE, linewidth=1.6, markersize=3)
         drawing.figure.legend(loc="outside lower center")
         axes.set_ylim(-1.05, 1.05)  # One scale for all columns, so that noise does not look like a shift.
-        if not timed:
-            axes.set_xlabel("Messages")
-            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        middles.name_axis(axes)
         data = [
             labelled.span(span) | {"r": r[at], "chance_low": low, "chance_high": high} for at, span in enumerate(spans)
         ]
@@ -104,12 +98,8 @@ def _reversals(found: Screening) -> Section:
         "holds, list them in a file and screen it with --confounder-keywords NAME=FILE."
     )
     rows: list[list[str | Value]] = [
-        [
-            reversal.word,
-            reversal.label,
-            *(Value(signed(part.r), summary.dates(labelled, part)) for part in reversal[2:]),
-        ]
-        for reversal in found.reversals
+        [word, label, *(Value(signed(part.r), dates(labelled, part.rows)) for part in (earlier, later))]
+        for word, label, earlier, later in found.reversals
     ]
     data = [
         {"word": reversal.word, "label": reversal.label, "r": part.r, **labelled.span(part.rows)}

@@ -6,8 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import partial
-from itertools import chain
+from datetime import UTC, tzinfo
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from streamadj.io.spool import Spool
 from streamadj.limits import MAX_CLASSES, MAX_CONFOUNDERS, MAX_SLICE, MAX_VALUES
 from streamadj.records.batch import CONFOUNDER
 from streamadj.report.outcomes import Outcomes
+from streamadj.report.recorder import Recorder
 from streamadj.report.shifts import find_shifts
 from streamadj.screen.association import measure_association
 from streamadj.screen.bags import SAMPLE, count_words
@@ -75,9 +75,12 @@ def screen(source: Source, given: Mapping[str, Any], named: bool, show: Progress
         unfit |= {name: _FEW_VALUES[count] for name, count in counts.items() if count < 2}
         names = [name for name in (*source.columns.confounders, *given.get("keywords", {})) if name not in unfit]
         rows = MAX_SLICE // (max(len(values["label"]), 1) * MAX_VALUES) + 1
-        run = partial(
-            _replays, given=given, spool=spool, rows=rows, show=lambda done, runs: show(done, runs * totals["records"])
-        )
+        zone = next(iter(source.columns.zones), UTC)
+
+        def run(models: Sequence[Sequence[str]]) -> Iterator[Replay]:
+            settings = [_settings(names, {**given, "window": _NO_WINDOWS}) for names in models]
+            return _replays(settings, zone, spool, rows, lambda done: show(done, len(models) * totals["records"]))
+
         first, *replays = run([[], *([name] for name in names)])
         alone = dict(zip(names, replays, strict=True))
         if len(np.unique(first.outcomes.y)) < 2:
@@ -130,34 +133,28 @@ def _settings(names: Sequence[str], given: Mapping[str, Any]) -> Settings:
 
 
 def _replays(
-    models: Sequence[Sequence[str]], given: Mapping[str, Any], spool: Spool, rows: int, show: Callable[[int, int], None]
+    models: Sequence[Settings], zone: tzinfo, spool: Spool, rows: int, show: Callable[[int], None]
 ) -> Iterator[Replay]:
-    """One for each list of confounders. The engine releases the GIL, so threads run them side by side."""
+    """One for each model. The engine releases the GIL, so threads run them side by side."""
     workers, done = min(os.cpu_count() or 1, AT_ONCE), 0
     with ThreadPoolExecutor(workers) as threads:
         for start in range(0, len(models), workers):
-            some = models[start : start + workers]
-            engines = [Engine(_settings(names, {**given, "window": _NO_WINDOWS})).keep_outcomes() for names in some]
-            results = []
+            recorders = [Recorder(Engine(settings), zone, words=False) for settings in models[start : start + workers]]
+            counted = [np.zeros((len(recorders), 0), bool)]
             for batch in (whole[at : at + rows] for whole in spool for at in range(0, len(whole), rows)):
-                results.append(list(threads.map(_process, engines, [batch] * len(some))))
-                show(done := done + len(some) * len(batch), len(models))
-            for at, engine in enumerate(engines):
-                outcomes, events, counted = ([result[at][part] for result in results] for part in range(3))
-                yield Replay(
-                    Outcomes.of(engine, outcomes),
-                    [*chain(*events)],
-                    engine.status(),
-                    np.concatenate([[], *counted]) > 0,
-                )
+                counted.append(np.array(list(threads.map(_process, recorders, [batch] * len(recorders)))))
+                show(done := done + len(recorders) * len(batch))
+            for recorder, records in zip(recorders, np.hstack(counted), strict=True):
+                yield Replay(recorder.outcomes(), recorder.events, recorder.engine.status(), records)
 
 
-def _process(engine: Engine, batch: pa.RecordBatch) -> tuple[Any, ...]:
-    used = [CONFOUNDER + name for name in engine.settings.confounders]
-    output = engine.process(batch.select([n for n in batch.schema.names if n in used or not n.startswith(CONFOUNDER)]))
-    counted = np.zeros(len(batch), bool)
-    counted[output.predictions.rows] = ~output.predictions.repeats
-    return Outcomes.kept(output.outcomes, len(engine.settings.names)), output.events, counted
+def _process(recorder: Recorder, batch: pa.RecordBatch) -> Array:
+    """Returns the batch's part of `Replay.counted`."""
+    used = [CONFOUNDER + name for name in recorder.engine.settings.confounders]
+    others = [name for name in batch.schema.names if name.startswith(CONFOUNDER) and name not in used]
+    predictions, counted = recorder.process(batch.drop_columns(others)).predictions, np.zeros(len(batch), bool)
+    counted[predictions.rows] = ~predictions.repeats
+    return counted
 
 
 def _texts(spool: Spool, records: Array) -> Iterator[str]:

@@ -8,10 +8,9 @@ from typing import Any
 from streamadj import __version__
 from streamadj.labels import account
 from streamadj.replay.summary import lost_rows, paragraph, table, warning_lines
-from streamadj.report.findings import period
 from streamadj.report.outcomes import Accuracies, Outcomes
-from streamadj.report.shift_tables import about_intervals
-from streamadj.screen.reversals import Reversal, Stretch
+from streamadj.report.shift_tables import about_intervals, dates
+from streamadj.screen.reversals import Reversal
 from streamadj.screen.run import Screening
 from streamadj.screen.verdict import Trial
 
@@ -43,24 +42,15 @@ def notes(found: Screening) -> Iterator[str]:
 
 def figures(trial: Trial) -> list[str]:
     """The first three of `COLUMNS`."""
-    moves = (
-        f"{trial.association.movement:.2f}"
-        if trial.association.moves
-        else "n/a"
-        if trial.association.movement is None
-        else "no"
-    )
+    association = trial.association
+    moves = "n/a" if association.movement is None else f"{association.movement:.2f}" if association.moves else "no"
     shown = "n/a" if trial.predictability is None else f"{trial.predictability:.0%}"
-    return [f"{trial.association.strength:.2f}", moves, shown]
+    return [f"{association.strength:.2f}", moves, shown]
 
 
 def key(found: Screening) -> str:
     """What the table's columns and intervals mean."""
     return " ".join([*(f"{name}: {meaning}." for name, meaning in COLUMNS.items()), about_intervals(found.labelled)])
-
-
-def dates(labelled: Outcomes, stretch: Stretch) -> str:
-    return period(*labelled.ends(stretch.rows))
 
 
 def summarise(found: Screening) -> list[str]:
@@ -101,12 +91,8 @@ def _reversals(found: Screening) -> Iterator[str]:
         return
     yield "Words whose association with the label reversed, as leads for --confounder-keywords"
     rows = [
-        [
-            reversal.word,
-            reversal.label,
-            *(f"{stretch.r:+.2f}  {dates(found.labelled, stretch):>26}" for stretch in reversal[2:]),
-        ]
-        for reversal in found.reversals[:REVERSALS]
+        [word, label, *(f"{r:+.2f}  {dates(found.labelled, rows):>26}" for rows, r in (earlier, later))]
+        for word, label, earlier, later in found.reversals[:REVERSALS]
     ]
     yield from table([["Word", "r with", "Earlier", "Later"], *rows])
 

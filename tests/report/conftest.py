@@ -1,5 +1,6 @@
 import os
 import shutil
+from datetime import UTC
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -15,9 +16,9 @@ from streamadj.settings import Settings
 def replay():
     """Streams rows through a new engine, and gives what was recorded."""
 
-    def run(rows, **settings):
+    def run(rows, zone=UTC, **settings):
         settings = Settings.parse({"confounders": ["governing"], "table_mb": 1, "window": 100, **settings})
-        recorder = Recorder(Engine(settings))
+        recorder = Recorder(Engine(settings), zone)
         inputs = {name: getattr(settings, name) for name in ("confounders", "suggestions", "model_per")}
         recorder.replay(parse_dicts(rows, Columns(label="party", **inputs)).batch)
         return recorder

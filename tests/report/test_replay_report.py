@@ -1,4 +1,5 @@
 import re
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -77,6 +78,14 @@ def test_the_smallest_of_many_classes_share_a_row_of_the_matrix():
         "89",
         100,
     )
+
+
+def test_times_are_shown_in_the_zone(report):
+    """The speeches are a second apart, from 22:00 on the last of February in New York."""
+    rows = [row | {"time": f"2020-03-01T03:{at // 60:02}:{at % 60:02}Z"} for at, row in enumerate(SPEECHES)]
+    html = report(rows, zone=ZoneInfo("America/New_York"))
+    assert all(words in html for words in ("came on 29 February 2020", "29 Feb 2020 22:49 EST", ">22:30</text>"))
+    assert not re.search(r"1 Mar(ch)? 2020|>03:30<", html)
 
 
 def test_each_source_has_its_accuracy(report):

@@ -125,6 +125,18 @@ def test_labels_may_come_in_a_file_and_suggestions_are_no_candidates(speeches, w
     assert found["columns"][0]["overall"]["plain_accuracy"] > 0.99
 
 
+def test_dates_are_shown_in_the_time_zone_and_data_stays_in_utc(speeches, write, tmp_path):
+    path = write(speeches)
+    flags = *FLAGS, "--label-delay", "14d", "--column", "governing", "--report", tmp_path / "screen.html"
+    (shift,) = found_in(path, *flags)["columns"][0]["shifts"]
+    zone = "+14:00" if pd.Timestamp(shift["time"]).hour >= 10 else "-12:00"
+    local = pd.Timestamp(shift["time"]).tz_convert(zone)
+    assert local.day != pd.Timestamp(shift["time"]).day
+    assert found_in(path, *flags, "--time-zone", zone)["columns"][0]["shifts"] == [shift]
+    assert f" on {local.day} {local:%B %Y}</caption>" in (tmp_path / "screen.html").read_text(encoding="utf-8")
+    assert f"{local.day} {local:%b %Y} to " in screen(path, *flags, "--time-zone", zone).stdout
+
+
 def test_a_shuffled_file_has_nothing_to_find(speeches, write):
     rows = random.Random(0).sample(speeches, len(speeches))
     found = found_in(write(rows), *FLAGS, "--time", "", "--column", "governing", "--confounder", "unseen")
