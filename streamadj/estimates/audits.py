@@ -12,6 +12,8 @@ from streamadj.estimates.intervals import Array, totals
 
 ENOUGH = 10
 """Labels, below which no slope is fitted."""
+MOST_UNANSWERED = 0.2
+"""Of the asks. With more, those that were answered may not be a random sample."""
 UNEXPLAINED = 0.5
 """Added to the squared residuals, since a small sample may hold none of the model's rare mistakes."""
 

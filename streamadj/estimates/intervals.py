@@ -1,4 +1,4 @@
-"""95% intervals. NaN stands for "not known"."""
+"""95% intervals, and the sums and look-ups that they are made from. NaN stands for "not known"."""
 
 from typing import Any, NamedTuple
 
@@ -65,3 +65,12 @@ def totals(sets: Array, values: Array, count: int) -> Array:
     columns = values.shape[1]
     places = (sets[:, None].astype(np.intp) * columns + np.arange(columns)).ravel()
     return np.bincount(places, values.ravel(), count * columns).reshape(count, columns)
+
+
+def index_in(values: Any, known: Any) -> Array:
+    """Each value's place among the `known` ones, which are sorted, or -1."""
+    values, known = np.asarray(values), np.asarray(known)
+    if not len(known):
+        return np.full(len(values), -1)
+    places = np.searchsorted(known, values) % len(known)
+    return np.where(known[places] == values, places, -1)

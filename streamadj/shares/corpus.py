@@ -1,8 +1,10 @@
 """A finished corpus, set aside on disk so that it can be gone through again in little memory."""
 
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from datetime import datetime
 from typing import IO, NamedTuple, Self
 
@@ -11,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from streamadj.engine import category_key
+from streamadj.engine.categories import Categories
 from streamadj.errors import StreamadjError
-from streamadj.estimates.intervals import Array
+from streamadj.estimates.intervals import Array, index_in
 from streamadj.io.spool import Spool
 from streamadj.labels.joining import Joined, Labels
 from streamadj.labels.keys import strings, with_keys
@@ -50,23 +53,11 @@ def with_groups(columns: Columns, by: Sequence[str], periods: Periods | None) ->
     return msgspec.structs.replace(columns, confounders=tuple(dict.fromkeys([*columns.confounders, *by])))
 
 
-class Names:
-    """Numbers the categories of a column from 0, and shows each as it was first spelled. A missing one is -1."""
-
-    def __init__(self) -> None:
-        self.spellings: list[str] = []
-        self._codes = {"": -1}
-
-    def code(self, spelling: str | None) -> int:
-        if (key := category_key(spelling or "")) not in self._codes:
-            self._codes[key] = len(self.spellings)
-            self.spellings.append((spelling or "").strip())
-        return self._codes[key]
-
-    def codes(self, spellings: pa.Array) -> Array:
-        encoded = spellings.dictionary_encode(null_encoding="encode")
-        codes = np.array([*map(self.code, encoded.dictionary.to_pylist())], np.int64)
-        return np.asarray(codes[encoded.indices.to_numpy()])
+def codes_of(categories: Categories, spellings: pa.Array) -> Array:
+    """New categories are added. A missing one is -1."""
+    encoded = spellings.dictionary_encode(null_encoding="encode")
+    codes = np.array([categories.code(spelling or "") for spelling in encoded.dictionary.to_pylist()], np.int64)
+    return np.asarray(codes[encoded.indices.to_numpy()])
 
 
 class Corpus:
@@ -76,21 +67,20 @@ class Corpus:
     """
 
     def __init__(self, periods: Periods | None, by: Sequence[str] = (), model_per: str | None = None) -> None:
-        parts = ({model_per: "model"} if model_per else {}) | {
-            name: CONFOUNDER + name for name in by if name != model_per
-        }
+        parts = {model_per: "model"} if model_per else {}
+        parts |= {name: CONFOUNDER + name for name in by if name != model_per}
         self.periods, self.by, self.tenants, self._parts = periods, tuple(parts), bool(model_per), [*parts.values()]
         self.cells: list[Cell] = []
         self.cells_of: defaultdict[str | None, list[int]] = defaultdict(list)
         """By tenant, or under None alone."""
         self.late_labels: list[pa.RecordBatch] = []
         self.repeats = 0
+        self.labelled_repeats: list[pa.RecordBatch] = []
+        """Each has the `place` of its first copy, to which it gives its label."""
         self._spool, self._size = Spool(), 0
         self._pieces: defaultdict[str | None, list[int]] = defaultdict(list)  # Of the spool, by tenant.
-        self._groups = [Names() for _ in parts]
+        self._groups = [Categories(sys.maxsize) for _ in parts]
         self._codes: dict[tuple[int, ...], int] = {}
-        self._repeated = np.zeros(0, np.uint64)  # Sorted keys.
-        self._firsts = np.zeros(0, np.int64)  # The place of the first message with each.
 
     def __enter__(self) -> Self:
         return self
@@ -107,74 +97,66 @@ class Corpus:
                 if len(batch := with_keys(batch, places)):
                     keys.write(self._keys(batch)[np.asarray(strings(batch, "id").is_valid())].tobytes())
                     self._set_aside(batch)
-            self._repeated, self.repeats = _repeated(keys)
+            repeated, self.repeats = _repeated(keys)
         if not self.cells:
             raise StreamadjError("there are no messages to count")
-        self._firsts = np.full(len(self._repeated), -1)
-        for batch in self._spool if self.repeats else ():
-            rows, which = self._copies(batch)
-            which, first = np.unique(which, return_index=True)
-            self._firsts[which] = np.where(
-                self._firsts[which] < 0, batch["place"].take(rows[first]), self._firsts[which]
-            )
+        if self.repeats:
+            self._drop_repeats(repeated)
 
-    def batches(self, *models: str | None, repeats: bool = False) -> Iterator[pa.RecordBatch]:
-        """Those of some models, or else of all. With `repeats` those come too, with the place of the first message."""
-        for piece in sorted(piece for model in models or self._pieces for piece in self._pieces[model]):
-            batch = self._spool[piece]
-            if self.repeats:
-                (rows, which), places = self._copies(batch), np.array(batch["place"])
-                places[rows] = self._firsts[which]
-                if repeats:
-                    batch = batch.set_column(batch.schema.names.index("place"), "place", pa.array(places))
-                else:
-                    batch = batch.filter(places == np.asarray(batch["place"]))
-            if len(batch):
-                yield batch
+    def batches(self, *models: str | None) -> Iterator[pa.RecordBatch]:
+        """Those of some models, or else of all."""
+        pieces = sorted(piece for model in models or self._pieces for piece in self._pieces[model])
+        return filter(len, (self._spool[piece] for piece in pieces))
 
     def join(self, labels: Labels) -> Joined:
         return labels.join([message for batch in self.batches() for message in labels.candidates(batch)])
 
-    def _tenants(self, batch: pa.RecordBatch) -> Array:
-        return self._groups[0].codes(strings(batch, "model"))
-
     def _keys(self, batch: pa.RecordBatch) -> Array:
         """Two tenants' messages are never repeats of each other."""
-        keys = np.asarray(batch["key"])
-        return np.asarray(keys + self._tenants(batch).astype(np.uint64)) if self.tenants else keys
+        tenants = codes_of(self._groups[0], strings(batch, "model")).astype(np.uint64) if self.tenants else 0
+        return np.asarray(np.asarray(batch["key"]) + tenants)
 
-    def _copies(self, batch: pa.RecordBatch) -> tuple[Array, Array]:
-        """The rows whose key comes more than once in the corpus, and its index among such keys."""
-        keys = self._keys(batch)
-        which = np.searchsorted(self._repeated, keys) % len(self._repeated)
-        rows = np.flatnonzero(self._repeated[which] == keys)
-        return rows, which[rows]
+    def _drop_repeats(self, repeated: Array) -> None:
+        """Set the messages aside anew, with only the first of those that have each of the `repeated` keys."""
+        firsts, whole, self._spool = np.full(len(repeated), -1), self._spool, Spool()
+        with closing(whole):
+            for batch in whole:
+                which, places = index_in(self._keys(batch), repeated), np.array(batch["place"])
+                copies = np.flatnonzero(which >= 0)
+                unseen = copies[firsts[which[copies]] < 0]
+                keys, first = np.unique(which[unseen], return_index=True)
+                firsts[keys] = places[unseen[first]]
+                places[copies] = firsts[which[copies]]
+                is_first = places == np.asarray(batch["place"])
+                self._spool.add(batch.filter(is_first))
+                again = batch.drop_columns(["text", "place"]).append_column("place", pa.array(places)).filter(~is_first)
+                self.labelled_repeats.append(again.filter(strings(again, "label").is_valid()))
 
     def _set_aside(self, batch: pa.RecordBatch) -> None:
         starts = np.full(len(batch), _NO_PERIOD)
         if self.periods and "time" in batch.schema.names:
             timed = np.asarray(batch["time"].is_valid())
             starts[timed] = self.periods.starts(np.asarray(batch["time"].drop_null().cast(pa.int64())))
-        groups = [names.codes(strings(batch, part)) for names, part in zip(self._groups, self._parts, strict=True)]
+        groups = [codes_of(names, strings(batch, part)) for names, part in zip(self._groups, self._parts, strict=True)]
         distinct, which = np.unique(np.column_stack([starts, *groups]), axis=0, return_inverse=True)
-        batch = batch.append_column(
-            "cell", pa.array(np.array([self._cell(*codes) for codes in distinct.tolist()])[which])
-        )
+        cells = np.array([self._cell(*codes) for codes in distinct.tolist()])
+        batch = batch.append_column("cell", pa.array(cells[which]))
         for code in np.unique(groups[0]).tolist() if self.tenants else [-1]:
-            self._pieces[self._groups[0].spellings[code] if code >= 0 else None].append(self._size)
+            self._pieces[_spelling(self._groups[0], code) if self.tenants else None].append(self._size)
             self._spool.add(batch.filter(groups[0] == code) if self.tenants else batch)
             self._size += 1
 
     def _cell(self, start: int, *codes: int) -> int:
         if (start, *codes) not in self._codes:
             self._codes[start, *codes] = len(self.cells)
-            group = (
-                names.spellings[code] if code >= 0 else None for names, code in zip(self._groups, codes, strict=True)
-            )
             period = self.periods.moment(start) if self.periods and start != _NO_PERIOD else None
-            self.cells.append(cell := Cell(period, tuple(group)))
+            self.cells.append(cell := Cell(period, tuple(map(_spelling, self._groups, codes))))
             self.cells_of[cell.group[0] if self.tenants else None].append(len(self.cells) - 1)
         return self._codes[start, *codes]
+
+
+def _spelling(categories: Categories, code: int) -> str | None:
+    return categories.spellings[code] if code >= 0 else None
 
 
 def _repeated(file: IO[bytes]) -> tuple[Array, int]:

@@ -9,13 +9,12 @@ import pyarrow as pa
 
 from streamadj import encoder
 from streamadj.engine import Engine, category_key
-from streamadj.estimates.intervals import Array
+from streamadj.estimates.intervals import Array, index_in
 from streamadj.estimates.text import BLOCKS, VALUES, Scored
 from streamadj.labels.keys import strings
 from streamadj.records.batch import CONFOUNDER
 from streamadj.records.columns import is_input
 from streamadj.settings import Settings
-from streamadj.shares.labelled import rows_of
 
 MOST_LEARNED, MOST_SCORES = 200_000, 10_000_000
 """Labels that are learned from, and those times the classes. All labels still count in the shares."""
@@ -30,7 +29,7 @@ def training_set(batches: Iterable[pa.RecordBatch], labelled: pa.RecordBatch, cl
     keys = np.asarray(labelled["key"])
     limit, found = np.sort(keys)[: min(MOST_LEARNED, MOST_SCORES // classes)].max(initial=0), []
     for batch in batches:
-        rows = rows_of(labelled, batch)
+        rows = index_in(batch["place"], labelled["place"])
         used = (rows >= 0) & (np.asarray(batch["key"]) <= limit)
         columns = dict(zip(batch.schema.names, batch.filter(used).columns, strict=True))
         columns |= dict(zip(labelled.schema.names, labelled.take(rows[used]).columns, strict=True))

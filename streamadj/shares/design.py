@@ -41,7 +41,7 @@ def find_design(labelled: Labelled, sheets: Joined | None) -> Design:
         rows = np.flatnonzero(np.isin(places, list(weights)))
         rounds[rows], weight[rows] = len(covers), [weights[place] for place in places[rows].tolist()]
         covers.append(complete | whole | (np.bincount(cell[rows], weight[rows], len(messages)) >= 0.95 * messages))
-    rows = np.flatnonzero(np.asarray(labelled.table["audited"], bool) & (rounds < 0))
+    rows = np.flatnonzero(labelled.audited & (rounds < 0))
     audits = np.bincount(cell[rows], minlength=len(messages))
     rounds[rows], weight[rows] = len(covers), messages[cell[rows]] / audits[cell[rows]]
     rounds[complete[cell]] = 0

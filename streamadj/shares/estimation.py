@@ -1,5 +1,6 @@
 """From a corpus and its labels to one model's shares: in each cell, in each period, in each group and overall."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,17 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from streamadj.engine import Engine, category_key
+from streamadj.engine.categories import Categories
 from streamadj.errors import StreamadjError
 from streamadj.estimates.audits import Audit, Sample, from_audit
-from streamadj.estimates.intervals import Array, totals
+from streamadj.estimates.intervals import Array, index_in, totals
 from streamadj.estimates.shares import Shares, combine
 from streamadj.estimates.text import FEW_LABELS, Quantifier, Scored, Text, gives_away
 from streamadj.limits import MAX_CLASSES
 from streamadj.settings import Settings
-from streamadj.shares.corpus import Cell, Corpus, Names
+from streamadj.shares.corpus import Cell, Corpus, codes_of
 from streamadj.shares.crossfit import SLICE, CrossFit, in_order, training_set
 from streamadj.shares.design import Design
-from streamadj.shares.labelled import Labelled, rows_of
+from streamadj.shares.labelled import Labelled
 from streamadj.shares.sums import Sums
 from streamadj.shares.unlabelled import FromText
 
@@ -70,9 +72,9 @@ class Estimation:
 
     def run(self, start: Engine | Settings, skipped: int, advance: Progress) -> Estimates:
         """`skipped` rows could not be read, and may belong to any cell."""
-        names = Names()
-        names.codes(pa.array(start.classes if isinstance(start, Engine) else [], pa.string()))
-        y = names.codes(self._labelled["label"])
+        names = Categories(sys.maxsize)
+        codes_of(names, pa.array(start.classes if isinstance(start, Engine) else [], pa.string()))
+        y = codes_of(names, self._labelled["label"])
         if len(names.spellings) > MAX_CLASSES:
             raise StreamadjError(f"the labels have {len(names.spellings):,} classes, and the limit is {MAX_CLASSES:,}")
         classes = sorted(names.spellings, key=category_key)
@@ -127,7 +129,7 @@ class Estimation:
             for batch in (whole[at : at + 4 * SLICE] for at in range(0, len(whole), 4 * SLICE)):
                 advance(len(batch))
                 batch = batch.filter(~self._design.covers[self._number[batch["cell"]], 0])
-                scored, rows = fit.score(batch, fit.folds_of(batch)), rows_of(self._labelled, batch)
+                scored, rows = fit.score(batch, fit.folds_of(batch)), index_in(batch["place"], self._labelled["place"])
                 sums.add(self._number[batch["cell"]], scored, rows < 0)
                 proba[rows[rows >= 0]] = sums.proba(scored.take(rows >= 0))
         return sums

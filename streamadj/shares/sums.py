@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamadj.estimates.intervals import Array, totals
+from streamadj.estimates.intervals import Array, index_in, totals
 from streamadj.estimates.text import Scored
 
 AUTHOR_CORRELATION = 0.2
@@ -33,8 +33,8 @@ class KnownAuthors:
         """For each message: 1 if its author is known, its lead for that author's class, and the lead that is usual."""
         if not len(self._authors):
             return np.zeros((len(scored.y), 3))
-        at = np.searchsorted(self._authors, scored.author) % len(self._authors)
-        y, known = self._y[at], self._authors[at] == scored.author
+        at = index_in(scored.author, self._authors)
+        y, known = self._y[at], at >= 0
         lead = scored.evidence[np.arange(len(y)), y] - self._others[y]
         return np.asarray(np.column_stack([known, lead, (self._members - self._others)[y]]) * known[:, None])
 
