@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Z = 1.96
 """The normal quantile that leaves 2.5% in each tail."""
+NEAR, FAR = 1.751, 2.326
+"""Those that leave 4% and 1%."""
 
 
 class Estimate(NamedTuple):
@@ -27,6 +29,20 @@ def wilson(share: Any, size: Any, quantile: float = Z) -> Estimate:
     pull = quantile**2 / size
     reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return Estimate(share, *(np.clip((share + pull / 2 + way * reach) / (1 + pull), 0, 1) for way in (-1, 1)))
+
+
+def guided(share: Any, size: Any, guide: Any) -> Estimate:
+    """Wilson's interval, made shorter where an independent estimate, the guide, agrees with the share.
+
+    Each candidate share is tested with most of the error rate in the tail toward the guide (a FAB interval; Yu and
+    Hoff, 2018). So it holds however wrong the guide is, and is then up to 4% longer. NaN is no guide.
+
+    >>> [[round(float(bound), 3) for bound in guided(0.5, 100, guide)[1:]] for guide in (np.nan, 0.5, 0.9)]
+    [[0.404, 0.596], [0.414, 0.586], [0.414, 0.613]]
+    """
+    plain, near, far = (wilson(share, size, quantile) for quantile in (Z, NEAR, FAR))
+    low = np.where(np.isnan(guide), plain.low, np.clip(guide, far.low, near.low))
+    return Estimate(share, low, np.where(np.isnan(guide), plain.high, np.clip(guide, near.high, far.high)))
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:

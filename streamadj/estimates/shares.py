@@ -1,11 +1,11 @@
 """The shares of some sets of messages from what there is: their labels, an audit, or the text alone."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamadj.estimates.audits import ENOUGH, Audit
-from streamadj.estimates.intervals import Array, Estimate, Z, wilson
+from streamadj.estimates.intervals import Array, Estimate, Z, guided
 from streamadj.estimates.text import Text
 from streamadj.status import Basis
 
@@ -24,15 +24,19 @@ class Shares(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def combine(messages: Array, labels: Array, audit: Audit, text: Text, pooled: bool = True, unread: int = 0) -> Shares:
+def combine(
+    messages: Array, labels: Array, audit: Audit, text: Text, pooled: bool = True, unread: int = 0, guide: Any = np.nan
+) -> Shares:
     """`labels` has the counts by set and class, however they were selected. `text` is of the messages without one.
 
-    Labels of unknown selection count only as themselves. An audit's interval never relies on the text's estimate, but
-    if `pooled`, its share is averaged with that by precision. Certain bounds allow for `unread` further messages.
+    Labels of unknown selection count only as themselves. If `pooled`, an audit's share is averaged with the text's by
+    precision. Its interval holds whatever the text or the `guide` says. Certain bounds allow for `unread` messages.
     """
     least, rest = labels / messages[:, None], (messages - labels.sum(axis=1))[:, None] / messages[:, None]
     found, reach = least + rest * _on_simplex(text.share), Z * rest * np.sqrt(text.variance)
-    from_text, audited = Estimate(found, found - reach, found + reach), wilson(audit.share, audit.size)
+    from_text, audited = Estimate(found, found - reach, found + reach), guided(audit.share, audit.size, guide)
+    # A class that no label has may be absent, whatever the predictions add to its share.
+    audited = Estimate(audit.share, audited.low * (labels > 0), np.maximum(audited.high, labels == _total(labels)))
 
     narrower = _width(from_text) < _width(audited)
     apart = ((from_text.low > audited.high) | (audited.low > from_text.high)).any(axis=1)

@@ -101,6 +101,7 @@ class Quantifier:
         self._labels = np.bincount(cell, minlength=self._classes * (z.max() + 1))
         means = _cell_means(scores, reference.y, z, self._classes)
         self._usual, self._centre = self._labels / len(cell), self._labels @ means / len(cell)
+        self._confidence = means[:, : self._classes].sum(axis=1)
         # The prior lets the cells vary as if class and value were independent, so that a rare cell may become common.
         table = self._labels.reshape(self._classes, -1) + 0.5
         prior = np.outer(table.sum(axis=1), table.sum(axis=0)).ravel() / table.sum() ** 2
@@ -139,12 +140,26 @@ class Quantifier:
         """The posterior mean for each row of mean signals. It is linear, and so may lie outside [0, 1]."""
         return self._by_class(self._cells(signal, np.reshape(noise, (-1, 1))))
 
-    def estimate(self, signal: Array, noise: Array) -> Text:
-        """`noise` is that of each row's messages and of drift. That of the cells' means is added here."""
+    def estimate(self, signal: Array, noise: Array, scores: Array) -> Text:
+        """`noise` is that of each row's messages and of drift. That of the cells' means is added here.
+
+        Where the mean `scores` are less confident than those of such a mixture of labels, some messages are of a kind
+        that the model has not learned. The estimate divides those among the classes as a model that knows nothing does,
+        but they may be divided as the other messages are. The gap between the two is one more standard deviation.
+        """
         cells = np.maximum(self._cells(signal, noise[:, None]), 0)
-        noise = (noise + ((cells / cells.sum(axis=1, keepdims=True)) ** 2 / (self._labels + 1)).sum(axis=1))[:, None]
+        cells /= cells.sum(axis=1, keepdims=True)
+        noise = (noise + (cells**2 / (self._labels + 1)).sum(axis=1))[:, None]
         explained = self._power / (self._power + noise) @ self._by_class(self._loadings.T) ** 2
-        return Text(self.shares(signal, noise), np.maximum(self._variance - explained, 0))
+        fading = np.maximum(cells @ self._confidence / (scores[:, : self._classes].sum(axis=1) + 1e-9) - 1, 0)
+        of_classes = np.ones(scores.shape[1])
+        of_classes[self._classes : self._classes + VALUES] = 0
+        gap = self.effect(fading[:, None] * scores * of_classes @ self._axes, noise)
+        return Text(self.shares(signal, noise), np.maximum(self._variance - explained, 0) + gap**2)
+
+    def effect(self, error: Array, noise: Array) -> Array:
+        """How far an error in the signal moves the shares."""
+        return np.asarray(self.shares(error, noise) - self._by_class(self._usual))
 
     def _cells(self, signal: Array, noise: Array) -> Array:
         return np.asarray(self._usual + signal * np.sqrt(self._power) / (self._power + noise) @ self._loadings.T)

@@ -35,6 +35,8 @@ class Level(NamedTuple):
     messages: Array
     labels: Array
     shares: Shares
+    plain: Shares
+    """The same, but an audit's figures take nothing from the text. Only such intervals combine into a difference's."""
     audit: Audit
 
 
@@ -47,7 +49,7 @@ class Estimates:
     groups: Level
     whole: Level
     pooled: bool
-    """Whether an audit's share is averaged with the estimate from text, since most labels are outside the audits."""
+    """Whether an audit's figures draw on the estimate from text, since most labels are outside the audits."""
     folds: int
     """Of the cross-fitting, or 0 if no model was needed."""
     warnings: list[str] = field(default_factory=list)
@@ -96,8 +98,10 @@ class Estimation:
             sample = Sample(sets[self._cell[rows]], weights, y[rows], proba[rows])
             audit = from_audit(sample, messages, totals(sets, predicted, len(keys)))
             found = text.estimate(sets) if text else Text(*np.full((2, *labels.shape), np.nan))
-            shares = combine(messages, labels, audit, found, pooled, skipped)
-            return Level(keys, messages, labels.sum(axis=1).astype(int), shares, audit)
+            shares = plain = combine(messages, labels, audit, found, pooled=False, unread=skipped)
+            if text and pooled:
+                shares = combine(messages, labels, audit, found, unread=skipped, guide=text.guide(sets, messages))
+            return Level(keys, messages, labels.sum(axis=1).astype(int), shares, plain, audit)
 
         cells, periods, groups, whole = (level(*cut) for cut in self._cuts)
         if np.isnan(cells.shares.share).any():

@@ -28,6 +28,10 @@ _METHODS = {
     "adjusted count). Where it stands alone, its 95% interval allows for sampling, for the labels' number and for "
     "drift, and assumes that each class still writes much as it did in the labels.",
 }
+_POOLED = (
+    "The share from an audit is averaged with it by precision, and its interval is a FAB interval, which is shorter where "
+    "the two agree and holds even where they do not."
+)
 
 
 def findings(results: Results) -> list[str]:
@@ -141,7 +145,7 @@ def methods(results: Results) -> str:
         told.append(f"Messages were scored from {' and '.join(inputs)} by a linear classifier{start}{adjusted}{held}.")
     pooled = bool(used[AUDIT]) and any(found.pooled for found in results.models)
     told += [words for basis, words in _METHODS.items() if used[basis] or (basis == TEXT and pooled)]
-    told += ["The share from an audit is averaged with it by precision, which leaves the interval as it is."] * pooled
+    told += [_POOLED] * pooled
     told += ["Intervals are for the shares among these messages, and take the labels to be right."]
     return " ".join([*told, *["Those of differences are by Newcombe's rule."] * bool(len(results.differences))])
 

@@ -40,13 +40,13 @@ class KnownAuthors:
 
 
 class Sums:
-    """A row for each cell. All but `predicted` are of the messages without a label."""
+    """By cell. `predicted` and `all_scores` are of all its messages, and the rest are of those without a label."""
 
     def __init__(self, cells: int, reference: Scored) -> None:
         classes, self._known = reference.evidence.shape[1], KnownAuthors(reference)
         self._prior = np.bincount(reference.y, minlength=classes) + 1
         self.predicted = np.zeros((cells, classes))
-        self.scores = np.zeros((cells, reference.take(slice(0)).scores.shape[1]))
+        self.scores, self.all_scores = np.zeros((2, cells, reference.take(slice(0)).scores.shape[1]))
         self.leads = np.zeros((cells, 3))
         self._authors = np.zeros((cells, SKETCH + 1), np.float32)  # The last column counts the messages with one.
 
@@ -57,6 +57,7 @@ class Sums:
     def add(self, cell: Array, scored: Scored, unlabelled: Array) -> None:
         cells, which = np.unique(cell, return_inverse=True)
         self.predicted[cells] += totals(which, self.proba(scored), len(cells))
+        self.all_scores[cells] += totals(which, scored.scores, len(cells))
         scored, which = scored.take(unlabelled), which[unlabelled]
         self.scores[cells] += totals(which, scored.scores, len(cells))
         self.leads[cells] += totals(which, self._known.leads(scored), len(cells))

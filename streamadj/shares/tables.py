@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from streamadj.estimates.audits import ENOUGH
 from streamadj.estimates.intervals import Array, Estimate, Z, difference
-from streamadj.estimates.shares import AUDIT, BASES
+from streamadj.estimates.shares import BASES
 from streamadj.records.batch import TIME
 from streamadj.shares.corpus import Cell, Corpus
 from streamadj.shares.estimation import Estimates, Level
@@ -81,9 +81,9 @@ def pairs(level: Level, of_periods: bool) -> Iterator[tuple[int, int]]:
 
 def compare(level: Level, first: Array, second: Array) -> Estimate:
     """A row for each pair of sets, and a column for each class."""
-    share, low, high, basis = level.shares
-    centre = np.where(basis[:, None] == AUDIT, np.clip(level.audit.share, low, high), share)  # Without the text's pull.
-    _, low, high = difference(*(Estimate(centre[sets], low[sets], high[sets]) for sets in (first, second)))
+    share, plain = level.shares.share, level.plain
+    ends = (Estimate(plain.share[sets], plain.low[sets], plain.high[sets]) for sets in (first, second))
+    _, low, high = difference(*ends)
     return Estimate(value := share[second] - share[first], np.minimum(low, value), np.maximum(high, value))
 
 

@@ -12,9 +12,9 @@ GROUP_LABELS = 100
 """A group's own labels count for half of its correction when there are this many."""
 PERSISTENCE = 0.8
 """The correlation between the errors of neighbouring periods."""
-LATEST, LOADED_DRIFT = 400, 2 * DRIFT
+LATEST, LOADED_DRIFT, RUN = 400, 2 * DRIFT, 50
 """A loaded model leans the way of its last labels, and scored the earlier ones otherwise. So the errors on its LATEST
-labels correct the estimates, and it has at least this drift."""
+labels correct the estimates. Its drift is at least LOADED_DRIFT, and that between runs of RUN labels."""
 FEW_KNOWN, LEAST_LEAD = 30, 0.5
 """The text supports no estimate where so many messages by known authors show less than this part of the usual lead."""
 
@@ -26,10 +26,12 @@ class FromText:
         self, quantifier: Quantifier, sums: Sums, unlabelled: Array, period: Array, group: Array, labelled: Array
     ) -> None:
         self._quantifier, self._sums, self._unlabelled = quantifier, sums, unlabelled
-        signal = quantifier.signal(sums.scores / np.maximum(unlabelled, 1)[:, None])
+        self._scores = sums.scores / np.maximum(unlabelled, 1)[:, None]
+        signal = quantifier.signal(self._scores)
         (loaded, residuals), least = np.split(quantifier.residuals, [len(quantifier.residuals) - len(labelled)]), DRIFT
         if len(loaded) > len(labelled):
-            signal, least = signal - loaded[-LATEST:].sum(axis=0) / (len(loaded[-LATEST:]) + 1 / DRIFT), LOADED_DRIFT
+            signal -= loaded[-LATEST:].sum(axis=0) / (len(loaded[-LATEST:]) + 1 / DRIFT)
+            least = max(LOADED_DRIFT, quantifier.excess(loaded, np.arange(len(loaded)) // RUN))
         seen, doubt = self._of_groups(signal, period, group, residuals, group[labelled])
         residuals, self._doubt = residuals - seen[group[labelled]], doubt[group]
         self._drift = max(least, quantifier.drift, quantifier.excess(residuals, labelled))
@@ -43,10 +45,15 @@ class FromText:
         quantifier, unlabelled = self._quantifier, np.bincount(sets, self._unlabelled)
         signal, doubt, drift = (_means(sets, x, self._unlabelled) for x in (self._signal, self._doubt, self._drifts))
         noise = self._sums.noise(sets, unlabelled) + drift[:, 0]
-        share, variance = quantifier.estimate(signal, noise)
-        variance = variance + (quantifier.shares(doubt, noise) - quantifier.shares(0 * doubt, noise)) ** 2
+        share, variance = quantifier.estimate(signal, noise, _means(sets, self._scores, self._unlabelled))
+        variance += quantifier.effect(doubt, noise) ** 2
         unsupported = np.bincount(sets, self.swapped)[:, None] > 0
         return Text(np.where(unsupported, np.nan, share), np.where(unsupported, np.nan, variance))
+
+    def guide(self, sets: Array, messages: Array) -> Array:
+        """For all the messages of those sets. No label corrects it, so that it is independent of their audit."""
+        scores = totals(sets, self._sums.all_scores, len(messages)) / messages[:, None]
+        return self._quantifier.shares(self._quantifier.signal(scores), 1 / messages + DRIFT)
 
     def _of_groups(
         self, signal: Array, period: Array, group: Array, residuals: Array, labelled: Array

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from streamadj import Study, draw_sample
+from streamadj.estimates.intervals import guided
 from tests.shares.corpora import coverage, day, error, filled, joined, later_days, start, width, with_truth
 
 CELLS = {"every": "day", "by": "area"}
@@ -52,6 +53,14 @@ def test_intervals_for_shares_and_differences_hold(corpus, design):
     overall = differences.within == "all"
     assert all(0.93 <= coverage(rows) <= 0.99 for rows in (shares, differences[overall], differences[~overall]))
     assert abs((shares.share - shares.true).groupby([shares.area, shares["class"]]).mean()).max() < 0.025
+
+
+@pytest.mark.parametrize("guide", [0.3, 0.32, 0.25, 0.9, np.nan])
+def test_a_guided_interval_holds_however_wrong_its_guide(guide):
+    random = np.random.default_rng(0)
+    true = random.uniform(0.29, 0.31, 20_000)
+    _, low, high = guided(random.binomial(200, true) / 200, 200, guide)
+    assert 0.94 < np.mean((low <= true) & (true <= high)) < 0.96
 
 
 @pytest.mark.parametrize("classes", [2, 5])

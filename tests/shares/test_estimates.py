@@ -127,6 +127,32 @@ def test_audits_that_contradict_the_text_correct_and_widen_it_in_other_periods()
     assert width(beside[beside.basis == "text"]) > 2 * width(alone)
 
 
+def test_messages_of_a_new_kind_widen_an_interval_from_text():
+    later = day(1, 1000, [0.95, 0.05], fidelity=0.9)
+    strange = later.assign(text=later.text.mask(later.index % 4 == 0, "words that no label had"))
+    usual, rows = (later_days(joined(start(fidelity=0.9), own)) for own in (later, strange))
+    assert error(rows) > width(usual)
+    assert coverage(rows) == 1
+
+
+def test_a_class_that_no_audited_label_has_may_be_absent():
+    """Half of the messages read like the absent class, and the audit has few of them."""
+    days = [audited(day(n, 1000, [0.5, 0.5]), 0.2) for n in (1, 2)]
+    last = day(3, 1000, [0.5, 0.5])
+    drawn = last.index % np.where(last.truth == "y0", 10, 20) == 0
+    last = last.assign(truth="y0", audited=drawn, label=np.where(drawn, "y0", None))
+    rows = later_days(joined(*days, last), audited="audited")[-2:]
+    assert rows.share.iloc[1] > 0.05
+    assert (rows.high.iloc[0], rows.low.iloc[1]) == (1, 0)
+
+
+def test_text_that_agrees_with_an_audit_shortens_its_interval(monkeypatch):
+    corpus = joined(start(), *(audited(day(n, 1000, [0.3, 0.7]), 0.05, n) for n in range(1, 6)))
+    guided = later_days(corpus, audited="audited")
+    monkeypatch.setattr("streamadj.shares.unlabelled.FromText.guide", lambda *_: np.nan)
+    assert width(guided) < 0.95 * width(later_days(corpus, audited="audited"))
+
+
 def test_a_model_that_has_learned_the_sample_does_not_score_it():
     corpus = day(0, 2000, [0.5, 0.5], fidelity=0).assign(text=lambda rows: rows.text + " " + rows.id)
     sheet = filled(draw_sample(corpus, 200), corpus)
