@@ -92,9 +92,8 @@ def shares(
 
     outputs, report = {f"--{name}": path for name, path in paths.items()}, paths.pop("report")
     check_outputs(outputs, [*source.files, *labels, *keyword_files()], source.paths, replaced=["--report"])
-    start = begin(
-        source, {name: own for name, own in settings.items() if name not in _OF_STREAMS.split()}, load, outputs
-    )
+    used = {name: value for name, value in settings.items() if name not in _OF_STREAMS.split()}
+    start = begin(source, used, load, outputs)
     sheets = Labels.read(labels, start.source.columns) if labels else None
     piped = any(path and is_stdout(path) for path in paths.values())
     with Interruption(), ExitStack() as stack:

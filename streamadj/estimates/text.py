@@ -53,9 +53,8 @@ class Scored(NamedTuple):
         scores = np.zeros((len(rows), classes + VALUES), np.float32)
         for first, last, chances in ((0, classes - 1, self.evidence), (classes, VALUES - 1, self.values)):
             if chances.shape[1] > 1:
-                scores[rows, first + np.minimum(chances.argmax(axis=1), last)] = (
-                    chances.max(axis=1) - 1 / chances.shape[1]
-                )
+                likeliest = np.minimum(chances.argmax(axis=1), last)
+                scores[rows, first + likeliest] = chances.max(axis=1) - 1 / chances.shape[1]
         if self.values.shape[1] < 2:
             return scores
         return np.hstack([scores, scores[:, :classes] * (self.values.argmax(axis=1) > 0)[:, None]])
@@ -65,18 +64,10 @@ class Scored(NamedTuple):
 
     @staticmethod
     def joined(parts: Sequence["Scored"]) -> "Scored":
-        """The rows of all. A class or a value that a part does not know has the likelihood 0 there."""
-        widths = np.max([(part.evidence.shape[1], part.values.shape[1]) for part in parts], axis=0)
-        padded = (
-            [
-                *(
-                    np.pad(array, ((0, 0), (0, width - array.shape[1])))
-                    for array, width in zip(part, widths, strict=False)
-                ),
-                *part[2:],
-            ]
-            for part in parts
-        )
+        """The rows of all, which have the same classes. A value that a part does not know has the likelihood 0."""
+        width = max(part.values.shape[1] for part in parts)
+        values = (np.pad(part.values, ((0, 0), (0, width - part.values.shape[1]))) for part in parts)
+        padded = (part._replace(values=own) for part, own in zip(parts, values, strict=True))
         return Scored(*map(np.concatenate, zip(*padded, strict=True)))
 
 

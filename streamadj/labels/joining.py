@@ -52,7 +52,7 @@ class Joined:
 
     @property
     def alpha(self) -> float | None:
-        return krippendorff_alpha([entry.label or "" for entry in votes] for votes in self.votes.values())
+        return krippendorff_alpha(self.answers())
 
     def disagreements(self) -> list[dict[str, Any]]:
         """A row for each message whose coders differ."""
@@ -98,11 +98,12 @@ class Joined:
             yield f"Rows of labels that cannot be read: {len(self.skipped):,}, such as {place}: {reason}."
         counts: Counter[str] = Counter()
         spellings: dict[str, str] = {}
-        for label, count in Counter(
-            entry.label or "" for votes in self.votes.values() for entry in votes
-        ).most_common():
+        for label, count in Counter(label for answers in self.answers() for label in answers).most_common():
             counts[spellings.setdefault(category_key(label), label)] += count
         yield from misspellings(counts)
+
+    def answers(self) -> Iterator[list[str]]:
+        return ([entry.label or "" for entry in votes] for votes in self.votes.values())
 
     def _about_unmatched(self) -> str:
         first = self.unmatched[0]
@@ -124,17 +125,15 @@ class Labels:
     @classmethod
     def read(cls, paths: Sequence[Path], columns: Columns) -> Self:
         paths, skipped = list({path.resolve(): path for path in paths}.values()), Skipped()
-        return cls(
-            [*map(str, paths)], [entry for path in paths for entry in read_entries(path, columns, skipped)], skipped
-        )
+        entries = [entry for path in paths for entry in read_entries(path, columns, skipped)]
+        return cls([*map(str, paths)], entries, skipped)
 
     def candidates(self, batch: pa.RecordBatch) -> list[Message]:
         """The messages that the labels may mean, from a batch that has the columns `key` and `place`."""
         wanted = pc.is_in(batch["key"], self.keys)
         if len(self._ids):
-            wanted = pc.or_(
-                wanted, pc.is_in(pc.replace_substring_regex(strings(batch, "id"), _RETYPED, r"\1"), self._ids)
-            )
+            ids = pc.replace_substring_regex(strings(batch, "id"), _RETYPED, r"\1")
+            wanted = pc.or_(wanted, pc.is_in(ids, self._ids))
         found = batch.filter(wanted)
         return list(map(Message, *(strings(found, name).to_pylist() for name in Message._fields)))
 
@@ -159,8 +158,8 @@ class Labels:
                 _enter(joined, found[0], entry)
             elif entry.label:
                 (joined.ambiguous if found else joined.unmatched).append(entry)
-        majorities = {place: majority([entry.label or "" for entry in votes]) for place, votes in joined.votes.items()}
-        joined.labels = {place: label for place, label in majorities.items() if label}
+        majorities = zip(joined.votes, map(majority, joined.answers()), strict=True)
+        joined.labels = {place: label for place, label in majorities if label}
         return joined
 
 
@@ -173,10 +172,8 @@ def require_labels(joined: Joined) -> None:
 def _enter(joined: Joined, message: Message, entry: Entry) -> None:
     joined.messages[message.place] = message
     joined.votes.setdefault(message.place, []).extend([entry] * bool(entry.label))
-    if entry.draw:
-        joined.draws[message.place] = min(
-            joined.draws.get(message.place, entry.draw), entry.draw, key=lambda draw: draw[:2]
-        )
+    if entry.draw and entry.draw[:2] <= joined.draws.get(message.place, entry.draw)[:2]:
+        joined.draws[message.place] = entry.draw
 
 
 def _retyped(name: str | None) -> str:

@@ -33,11 +33,7 @@ def class_sections(outcomes: Outcomes) -> Iterator[Section]:
     text = "Precision is how often a prediction of the class was right, and recall how much of the class was found."
     yield Section("Each class", text, [Table(["Class", "Labels", "Precision", "Recall", "F1"], rows, data=data)])
 
-    sets = (
-        [[y] for y in order]
-        if len(order) <= MOST_CLASSES
-        else [*([y] for y in order[: MOST_CLASSES - 1]), order[MOST_CLASSES - 1 :]]
-    )
+    sets = np.split(np.array(order), range(1, min(len(order), MOST_CLASSES)))
     headings = [names[classes[0]] if len(classes) == 1 else f"{len(classes):,} others" for classes in sets]
     counts = [[int(matrix[np.ix_(true, guessed)].sum()) for guessed in sets] for true in sets]
     cells: list[list[str | Value]] = [

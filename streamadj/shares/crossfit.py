@@ -20,7 +20,6 @@ MOST_LEARNED, MOST_SCORES = 200_000, 10_000_000
 """Labels that are learned from, and those times the classes. All labels still count in the shares."""
 FEWEST_FOLDS, WORK = 3, 200_000
 """There are as many folds as allow about WORK labels to be learned in all, and at most BLOCKS."""
-PROBE = 1000
 SLICE = 2048
 
 
@@ -52,19 +51,13 @@ class CrossFit:
         runs = (np.arange(len(training)) * BLOCKS // max(len(training), 1)) % count
         self.folds = np.where(apart & np.asarray(training["time"].is_valid()), runs, self.folds_of(training))
         """Of the training set."""
-        inputs, self._factors = self.inputs(training), np.ones((count, 1))
+        inputs = self.inputs(training)
         # The order is random, since a finished corpus has no latest state to follow.
         order, openers = np.argsort(training["key"]), self._openers(inputs, classes * bool(len(training)))
         for fold, engine in enumerate(self.engines):
             others = inputs.take(order[self.folds[order] != fold]).drop_columns("author")
             for records in (openers, *(others[at : at + SLICE] for at in range(0, len(others), SLICE))):
                 engine.process(records)
-        if not len(training):
-            return
-        # Each model's intercept follows its own labels, which would add noise, and a bias against those held out.
-        probe = inputs.take(order[:PROBE])
-        levels = np.array([np.log(self._scored(engine, probe).evidence + 1e-4).mean(axis=0) for engine in self.engines])
-        self._factors = np.exp(levels.mean(axis=0) - levels)
 
     def folds_of(self, batch: pa.RecordBatch) -> Array:
         return np.asarray(np.asarray(batch["key"]) % len(self.engines)).astype(int)
@@ -78,12 +71,11 @@ class CrossFit:
 
     def score(self, batch: pa.RecordBatch, folds: Array) -> Scored:
         inputs, order = self.inputs(batch), np.argsort(folds, kind="stable")
-        scored = Scored.joined([self._scored(own, inputs.filter(folds == at)) for at, own in enumerate(self.engines)])
-        evidence = scored.evidence * self._factors[folds[order]]
-        return scored._replace(evidence=evidence / evidence.sum(axis=1, keepdims=True)).take(np.argsort(order))
-
-    def _scored(self, engine: Engine, inputs: pa.RecordBatch) -> Scored:
-        return in_order(engine.scored(inputs), engine, self._classes)
+        parts = [
+            in_order(engine.scored(inputs.filter(folds == fold)), engine, self._classes)
+            for fold, engine in enumerate(self.engines)
+        ]
+        return Scored.joined(parts).take(np.argsort(order))
 
     def _openers(self, inputs: pa.RecordBatch, classes: list[str]) -> pa.RecordBatch:
         """Empty messages with each class and the commonest values, so that all the models number these alike."""
@@ -101,15 +93,15 @@ def in_order(scored: Scored, engine: Engine, classes: list[str]) -> Scored:
     columns = np.array([*(places.get(category_key(name), -1) for name in engine.classes), -1])
     evidence = np.full((len(scored.y), len(classes) + 1), 1e-9, np.float32)
     evidence[:, columns[:-1]] += scored.evidence
-    return scored._replace(evidence=evidence[:, :-1], y=columns[scored.y])
+    evidence = evidence[:, :-1]
+    return scored._replace(evidence=evidence / evidence.sum(axis=1, keepdims=True), y=columns[scored.y])
 
 
 def _fresh(start: Engine | Settings) -> Engine:
     """A new engine or a copy, which learns each label at once and reports no windows."""
-    engine = (
-        Engine(msgspec.structs.replace(start, model_per=""))
-        if isinstance(start, Settings)
-        else Engine.from_bytes(start.to_bytes())
-    )
+    if isinstance(start, Settings):
+        engine = Engine(msgspec.structs.replace(start, model_per=""))
+    else:
+        engine = Engine.from_bytes(start.to_bytes())
     engine.reconfigure(engine.settings.changed({"label_delay": 0, "window": 10**12, "classes": ()}))
     return engine

@@ -168,12 +168,8 @@ def _batches(
     rows: Any = frame if hasattr(frame, "columns") else listed("frame", frame)
     if not len(rows):
         raise StreamadjError("the frame has no rows")
-    named = {
-        name
-        for part, typed in given.items()
-        if typed and not part.startswith(("time_", "missing"))
-        for name in several(typed)
-    }
+    typed = [names for part, names in given.items() if names and not part.startswith(("time_", "missing"))]
+    named = {name for names in typed for name in several(names)}
     has_inputs = columns.vectors or columns.suggestions
     named |= {*[columns.time or ""] * bool(periods), *columns.texts * (not has_inputs)}
     absent = {part: name for part, name in columns.sources.items() if name in named}
@@ -191,9 +187,8 @@ def _batches(
 def _labels(given: Any, columns: Columns) -> Labels | None:
     if given is None:
         return None
-    is_list = isinstance(given, list | tuple) and not any(
-        isinstance(item, dict) for item in given
-    )  # Else they are rows.
+    # A list of dicts is one table's rows.
+    is_list = isinstance(given, list | tuple) and not any(isinstance(item, dict) for item in given)
     names, found, skipped = [], [], Skipped()
     for number, item in enumerate(given if is_list else [given], 1):
         if isinstance(item, str | os.PathLike):
@@ -205,9 +200,8 @@ def _labels(given: Any, columns: Columns) -> Labels | None:
         cells = as_cells(fields_of(listed("labels", item), bad).find_all(wanted), wanted, bad)
         for row, reason in sorted(bad.items()):
             raise StreamadjError(f"row {row} of the labels: {reason}")
-        found += entries(
-            names[-1], {wanted[part]: trimmed(column).to_pylist() for part, column in cells.items()}, columns
-        )
+        table = {wanted[part]: trimmed(column).to_pylist() for part, column in cells.items()}
+        found += entries(names[-1], table, columns)
     return Labels(names, found, skipped)
 
 

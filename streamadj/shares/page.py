@@ -54,9 +54,8 @@ def _charts(results: Results, found: Estimates) -> Iterator[Section]:
 
     def series(level: Level, sets: Any, y: Any, at: Any) -> Series:
         share, low, high, basis = level.shares
-        return Series(
-            np.asarray(at), share[sets, y], low[sets, y], high[sets, y], np.broadcast_to(basis[sets], len(at))
-        )
+        bases = np.broadcast_to(basis[sets], len(at))
+        return Series(np.asarray(at), share[sets, y], low[sets, y], high[sets, y], bases)
 
     def cut(count: int, most: int, noun: str) -> str:
         return f" These are the {most} largest of {count:,} {noun}." * (count > most)
@@ -82,9 +81,8 @@ def _charts(results: Results, found: Estimates) -> Iterator[Section]:
         panels = {found.classes[y]: series(found.groups, groups, y, range(len(groups))) for y in shown[:MOST_CHARTS]}
         chart = side_by_side(panels, [group_name(found.groups.keys[at]) for at in groups], "Each group's shares")
         limits = cut(len(found.groups.keys), MOST_NAMES, "groups") + cut(len(shown), MOST_CHARTS, "classes")
-        yield Section(
-            f"{prefix}By {' and '.join(results.corpus.by[results.corpus.tenants :])}", about + limits, [chart]
-        )
+        by = " and ".join(results.corpus.by[results.corpus.tenants :])
+        yield Section(f"{prefix}By {by}", about + limits, [chart])
     elif len(dated) < 2:
         classes = ranked[:MOST_NAMES]
         panel = series(found.whole, 0, classes, range(len(classes)))

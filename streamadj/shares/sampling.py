@@ -36,12 +36,8 @@ def draw(corpus: Corpus, n: int, seed: int, earlier: Labels | None = None) -> Sa
     counts = spread(n, sizes, random)
     # A message's number is its rank in its stratum, after all messages of the strata before.
     seen = np.cumsum(sizes) - sizes
-    chosen = np.concatenate(
-        [
-            first + random.choice(size, count, replace=False)
-            for first, size, count in zip(seen, sizes, counts, strict=True)
-        ]
-    )
+    ranks = [random.choice(size, count, replace=False) for size, count in zip(sizes, counts, strict=True)]
+    chosen = np.repeat(seen, counts) + np.concatenate(ranks)
     rows: list[tuple[Any, ...]] = []
     for batch in map(free, corpus.batches()):
         order = np.argsort(batch["cell"], kind="stable")
@@ -52,15 +48,9 @@ def draw(corpus: Corpus, n: int, seed: int, earlier: Labels | None = None) -> Sa
     name, sheet = blake2b(repr(rows).encode(errors="replace"), digest_size=3).hexdigest(), []
     for given, text, key, place, cell in (rows[row] for row in random.permutation(len(rows))):
         address = Address(key, None if given else place)
-        sheet.append(
-            {
-                "id": given or address.invented_id,
-                "text": text or "",
-                "label": "",
-                "probability": counts[cell] / sizes[cell],
-                "draw": str(Draw(number + 1, name, cell + 1, sizes[cell], address)),
-            }
-        )
+        drawn = Draw(number + 1, name, cell + 1, sizes[cell], address)
+        shown = {"id": given or address.invented_id, "text": text or "", "label": ""}
+        sheet.append(shown | {"probability": counts[cell] / sizes[cell], "draw": str(drawn)})
     return Sample(pa.Table.from_pylist(sheet), number + 1, sizes, counts)
 
 

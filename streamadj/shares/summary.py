@@ -121,11 +121,9 @@ def _bases(results: Results) -> Iterator[str]:
 def methods(results: Results) -> str:
     """A paragraph from which the figures can be repeated."""
     corpus, settings, used = results.corpus, results.settings, _used(results)
-    messages, labels = (
-        sum(getattr(found.whole, name)[0] for found in results.models) for name in ("messages", "labels")
-    )
-    cuts = [f"by {corpus.periods.described}"] if corpus.periods else []
-    cuts = [*cuts, *(f"by {name}" for name in corpus.by)]
+    messages = sum(found.whole.messages[0] for found in results.models)
+    labels = sum(found.whole.labels[0] for found in results.models)
+    cuts = [f"by {name}" for name in (corpus.periods and corpus.periods.described, *corpus.by) if name]
     told = [
         f"The shares of {_count(messages, 'message')} in {', '.join(results.files)} were estimated "
         f"{' and '.join(cuts) or 'as a whole'} with streamadj {__version__}, from {_count(labels, 'label')}.",

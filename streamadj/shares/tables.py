@@ -48,15 +48,13 @@ def differences_table(corpus: Corpus, found: Estimates) -> pa.Table:
             periods = pa.array([corpus.periods.name(key.period) if corpus.periods else ALL for key in level.keys])
             groups = pa.array([group_name(key) for key in level.keys])
             names, within = (periods, groups) if between == "periods" else (groups, periods)
-            first_rows, second_rows = np.repeat(first, count), np.repeat(second, count)
-            columns = {
-                **(
-                    {"model": pa.repeat(pa.scalar(found.model, pa.string()), len(first_rows))} if corpus.tenants else {}
-                ),
-                "between": pa.repeat(between, len(first_rows)),
-                "within": pa.repeat(ALL, len(first_rows)) if level is overall else within.take(first_rows),
-                "first": names.take(first_rows),
-                "second": names.take(second_rows),
+            rows = np.repeat(first, count)
+            columns = {"model": pa.repeat(pa.scalar(found.model, pa.string()), len(rows))} if corpus.tenants else {}
+            columns |= {
+                "between": pa.repeat(between, len(rows)),
+                "within": pa.repeat(ALL, len(rows)) if level is overall else within.take(rows),
+                "first": names.take(rows),
+                "second": names.take(np.repeat(second, count)),
                 "class": pa.array(found.classes * len(first), pa.string()),
             }
             tables.append(pa.table(columns | _figures("difference", compare(level, first, second))))
@@ -112,7 +110,5 @@ def group_name(key: Cell) -> str:
 
 
 def _figures(name: str, estimate: Estimate) -> dict[str, pa.Array]:
-    return {
-        key: pa.array(figure.ravel(), from_pandas=True)
-        for key, figure in zip((name, "low", "high"), estimate, strict=True)
-    }
+    value, low, high = (pa.array(figure.ravel(), from_pandas=True) for figure in estimate)
+    return {name: value, "low": low, "high": high}
