@@ -35,14 +35,13 @@ def guided(share: Any, size: Any, guide: Any) -> Estimate:
     """Wilson's interval, made shorter where an independent estimate, the guide, agrees with the share.
 
     Each candidate share is tested with most of the error rate in the tail toward the guide (a FAB interval; Yu and
-    Hoff, 2018). So it holds however wrong the guide is, and is then up to 4% longer. NaN is no guide.
+    Hoff, 2018). So it holds however wrong the guide is, and is then up to 4% longer.
 
-    >>> [[round(float(bound), 3) for bound in guided(0.5, 100, guide)[1:]] for guide in (np.nan, 0.5, 0.9)]
-    [[0.404, 0.596], [0.414, 0.586], [0.414, 0.613]]
+    >>> [[round(float(bound), 3) for bound in guided(0.5, 100, guide)[1:]] for guide in (0.5, 0.9)]
+    [[0.414, 0.586], [0.414, 0.613]]
     """
-    plain, near, far = (wilson(share, size, quantile) for quantile in (Z, NEAR, FAR))
-    low = np.where(np.isnan(guide), plain.low, np.clip(guide, far.low, near.low))
-    return Estimate(share, low, np.where(np.isnan(guide), plain.high, np.clip(guide, near.high, far.high)))
+    near, far = wilson(share, size, NEAR), wilson(share, size, FAR)
+    return Estimate(share, np.clip(guide, far.low, near.low), np.clip(guide, near.high, far.high))
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:

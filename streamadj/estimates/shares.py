@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamadj.estimates.audits import ENOUGH, Audit
-from streamadj.estimates.intervals import Array, Estimate, Z, guided
+from streamadj.estimates.intervals import Array, Estimate, Z, guided, wilson
 from streamadj.estimates.text import Text
 from streamadj.status import Basis
 
@@ -25,7 +25,7 @@ class Shares(NamedTuple):
 
 @np.errstate(all="ignore")
 def combine(
-    messages: Array, labels: Array, audit: Audit, text: Text, pooled: bool = True, unread: int = 0, guide: Any = np.nan
+    messages: Array, labels: Array, audit: Audit, text: Text, pooled: bool = True, unread: int = 0, guide: Any = None
 ) -> Shares:
     """`labels` has the counts by set and class, however they were selected. `text` is of the messages without one.
 
@@ -34,7 +34,8 @@ def combine(
     """
     least, rest = labels / messages[:, None], (messages - labels.sum(axis=1))[:, None] / messages[:, None]
     found, reach = least + rest * _on_simplex(text.share), Z * rest * np.sqrt(text.variance)
-    from_text, audited = Estimate(found, found - reach, found + reach), guided(audit.share, audit.size, guide)
+    from_text = Estimate(found, found - reach, found + reach)
+    audited = wilson(audit.share, audit.size) if guide is None else guided(audit.share, audit.size, guide)
     # A class that no label has may be absent, whatever the predictions add to its share.
     audited = Estimate(audit.share, audited.low * (labels > 0), np.maximum(audited.high, labels == _total(labels)))
 

@@ -29,8 +29,8 @@ _METHODS = {
     "drift, and assumes that each class still writes much as it did in the labels.",
 }
 _POOLED = (
-    "The share from an audit is averaged with it by precision, and its interval is a FAB interval, which is shorter where "
-    "the two agree and holds even where they do not."
+    "The share from an audit is averaged with it by precision, and has a FAB interval, which is shorter where the two "
+    "agree and holds even where they do not."
 )
 
 

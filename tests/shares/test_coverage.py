@@ -55,7 +55,7 @@ def test_intervals_for_shares_and_differences_hold(corpus, design):
     assert abs((shares.share - shares.true).groupby([shares.area, shares["class"]]).mean()).max() < 0.025
 
 
-@pytest.mark.parametrize("guide", [0.3, 0.32, 0.25, 0.9, np.nan])
+@pytest.mark.parametrize("guide", [0.3, 0.32, 0.25, 0.9])
 def test_a_guided_interval_holds_however_wrong_its_guide(guide):
     random = np.random.default_rng(0)
     true = random.uniform(0.29, 0.31, 20_000)

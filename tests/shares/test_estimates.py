@@ -149,7 +149,7 @@ def test_a_class_that_no_audited_label_has_may_be_absent():
 def test_text_that_agrees_with_an_audit_shortens_its_interval(monkeypatch):
     corpus = joined(start(), *(audited(day(n, 1000, [0.3, 0.7]), 0.05, n) for n in range(1, 6)))
     guided = later_days(corpus, audited="audited")
-    monkeypatch.setattr("streamadj.shares.unlabelled.FromText.guide", lambda *_: np.nan)
+    monkeypatch.setattr("streamadj.shares.unlabelled.FromText.guide", lambda *_: None)
     assert width(guided) < 0.95 * width(later_days(corpus, audited="audited"))
 
 
