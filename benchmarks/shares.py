@@ -30,7 +30,7 @@ def table(folder: Path, name: str, label: str, confounder: str) -> pd.DataFrame:
 
 
 def moving(folder: Path, seed: int, name: str, label: str, confounder: str) -> pd.DataFrame:
-    """Eight labelled days with r = 0.8, then eight in which the shares and the tie move. No author has bursts."""
+    """Eight labelled days with r = 0.8, then eight in which the shares and r move. No author has bursts."""
     pool, random = table(folder, name, label, confounder), np.random.default_rng(seed)
     share, tie = np.repeat([(0.5, 0.8)] * len(MOVES) + MOVES, DAY, axis=0).T
     y = random.random(len(share)) < share
@@ -62,6 +62,7 @@ CASES = {
     "lords-election": (_natural("lords", "party", "governing", span=("2008", "2010-04", "2013")), "quarter", 0.05),
     "crisis": (_natural("crisis", "type", "source", span=("2012", "2013-06", "2014")), "month", 0.1),
     "airline": (_natural("airline", "sentiment", "airline", span=("2015", "2015-02-20", "2016")), "day", 0.05),
+    "spam": (_natural("spam", "kind", "mailing_list", span=("2001", "2002-08", "2003")), "month", 0.1),
     "reddit": (_natural("reddit", "forum", "kind", span=("2008", "2013", "2014")), "month", 0.1),
 }
 """Each stream with its period, and the share of messages that an audit labels."""
@@ -96,6 +97,14 @@ def given(frame: pd.DataFrame, rate: float, seed: int) -> pd.DataFrame:
 def ours(frame: pd.DataFrame, every: str, stream: pd.DataFrame) -> list[float]:
     with warnings.catch_warnings(action="ignore"):
         return judged(estimate_shares(stream, every, confounders="z", audited="audited"), truth_of(frame, every))
+
+
+def loaded(frame: pd.DataFrame, every: str) -> list[float]:
+    """From a model that has replayed the labelled start."""
+    engine = Engine(Settings(confounders=("z",)))
+    engine.process(frame[~frame.scored])
+    with warnings.catch_warnings(action="ignore"):
+        return judged(estimate_shares(given(frame, 0, 0)[frame.scored], every, model=engine), truth_of(frame, every))
 
 
 def quapy_errors(frame: pd.DataFrame, every: str) -> Iterator[float]:
@@ -159,6 +168,10 @@ def main(folder: Path, seeds: int, names: list[str], peers: bool) -> None:
         draws = range(seeds if name.endswith("moving") else 1)
         return [name, *np.mean([text_alone(build(folder, seed), every, peers) for seed in draws], axis=0)]
 
+    def from_model(name: str) -> list[object]:
+        build, every, _ = CASES[name]
+        return [name, *loaded(build(folder, 0), every)]
+
     def audited(name: str) -> list[object]:
         build, every, rate = CASES[name]
         figures = [with_audit(build(folder, seed), every, rate, seed) for seed in range(seeds)]
@@ -170,6 +183,7 @@ def main(folder: Path, seeds: int, names: list[str], peers: bool) -> None:
 
     own = ["Error", "Coverage", "Width"]
     print_table(["Text alone", *own, "Error of the last labelled period", *["EMQ", "KDEy"] * peers], map(alone, names))
+    print_table(["From a loaded model", *own], map(from_model, names))
     print_table(["With an audit", "Audited", *own, "Error of labels alone", "Their width"], map(audited, names))
     rows = (row for name in names for row in accuracy(name))
     print_table(["Estimated accuracy", "Audited", "Given", *own, "Warnings at the end"], rows)
