@@ -54,14 +54,13 @@ def note_words(notes: Notes, data: Bytes, texts: Integers) -> None:
             length, word = token.end - token.start, words[scramble(identity(token)) & len(words) - 1]
             is_word = length <= LONGEST and (token.kind != SYMBOL or length == 4)  # Only emoji are symbols this long.
             if is_word and word.last != texts[row, 3]:
+                was_spelled = word.messages == SEVERAL
                 if word.votes == 0 and word.identity != identity(token):
                     word.identity, word.messages = identity(token), 0
                 is_own, word.last = word.identity == identity(token), texts[row, 3]
-                word.votes += 1 if is_own else -1
-                if is_own and word.messages < SEVERAL:
-                    word.messages += 1
-                    for at in range(LONGEST):
-                        word.spelled[at] = text[token.start + at] if at < length and word.messages == SEVERAL else 0
+                word.votes, word.messages = word.votes + 2 * is_own - 1, min(word.messages + is_own, SEVERAL)
+                for at in range(LONGEST if was_spelled != (word.messages == SEVERAL) else 0):
+                    word.spelled[at] = text[token.start + at] if at < length and not was_spelled else 0
             token = next_token(text, token.end, False)
 
 

@@ -107,4 +107,4 @@ def grow_rings(monitor: Monitor) -> None:
 
 def latest(ring: Many[Step], count: int, most: int = REFERENCE) -> NDArray[Any]:
     """The last of the `count` steps that a ring was given, oldest first."""
-    return np.asarray(ring[:][np.arange(max(count - min(most, len(ring)), 0), count) % len(ring)])
+    return np.asarray(ring[:].take(np.arange(max(count - min(most, len(ring)), 0), count) % len(ring)))

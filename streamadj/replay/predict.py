@@ -16,7 +16,7 @@ from streamadj.io.outputs import Output, is_stdout
 from streamadj.records.batch import CONFOUNDER, KEPT, TIME
 from streamadj.records.check import without_zero_fraction
 from streamadj.records.columns import is_input
-from streamadj.replay.reading import reading
+from streamadj.replay.reading import ROWS, reading
 from streamadj.replay.terminal import Interruption, progress
 from streamadj.replay.writing import write_predictions, writing
 
@@ -42,7 +42,7 @@ def predict(
         writing() as behind,
     ):
         show(0, None)
-        for batch, places, _ in slices(None):
+        for batch, places, _ in slices(None, lambda: ROWS):
             is_message = batch["text"].is_valid()
             if not len(messages := batch.filter(is_message)):
                 continue

@@ -17,8 +17,8 @@ from streamadj.replay.start import Start
 from streamadj.replay.terminal import Interruption
 from streamadj.settings import DAY
 
-_ROWS = 8192
-"""Of a slice. The cuts change no result."""
+ROWS = 8192
+"""Of a slice, unless the caller asks for more. The cuts change no result."""
 _LEAPS = DAY * 1e6, 90 * DAY * 1e6
 """In microseconds: a leap below the first needs no witness, and one past the second does even without a horizon."""
 _HEAD, _YEAR = 0.99, 300 * DAY * 1e6
@@ -34,34 +34,37 @@ class Slice(NamedTuple):
 
 
 Placed = Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]
-Slices = Callable[[Callable[[pa.RecordBatch], Any] | None], Iterator[Slice]]
+Prepare = Callable[[pa.RecordBatch], Any] | None
+Slices = Callable[[Prepare, Callable[[], int]], Iterator[Slice]]
 
 
 @contextmanager
 def reading(source: Source, interruption: Interruption, start: Start | None = None) -> Iterator[Slices]:
     """A function that gives the source's records in slices, until they end or the user interrupts.
 
-    It takes a function to prepare each slice with, or None. Entering reads as far as the first batch, which is where
-    files are checked and sorted. A silent pipe gives empty slices, so that an interruption is noticed.
+    It takes a function to prepare each slice with, or None, and one that says how many rows a slice may now have.
+    Entering reads as far as the first batch, which is where files are checked and sorted. A silent pipe gives empty
+    slices, so that an interruption is noticed.
     """
     with ExitStack() as stack:
         placed = stack.enter_context(closing(source.placed()))
         first = next(placed, None)
 
-        def slices(prepare: Callable[[pa.RecordBatch], Any] | None) -> Iterator[Slice]:
+        def slices(prepare: Prepare, most_rows: Callable[[], int]) -> Iterator[Slice]:
             cut = (
-                (batch.slice(row, _ROWS), places.slice(row, _ROWS))
+                (batch.slice(row, rows), places.slice(row, rows))
                 for batch, places in _clocked(chain([first] if first else [], placed), source, start)
-                for row in range(0, len(batch) or 1, _ROWS)
+                for rows in [most_rows()]
+                for row in range(0, len(batch) or 1, rows)
             )
             made = (Slice(batch, places, prepare(batch) if prepare and len(batch) else batch) for batch, places in cut)
-            for item in chain.from_iterable(stack.enter_context(closing(ahead(made, depth=2)))):
+            for item in chain.from_iterable(stack.enter_context(closing(ahead(made, depth=1)))):
                 if interruption.signal:
                     return
                 if source.piped:
                     interruption.defer()
                 yield item
-                # The first slice may wait a minute for the compiler. Files can be read again, so nothing is lost.
+                # The first slice may wait long for the compiler. Files can be read again, so nothing is lost.
                 interruption.defer()
 
         yield slices

@@ -13,7 +13,8 @@ from streamadj.atomic import replacing
 from streamadj.io import Source
 from streamadj.io.outputs import Output, is_stdout
 from streamadj.labels import account
-from streamadj.replay.reading import reading
+from streamadj.limits import MAX_SLICE
+from streamadj.replay.reading import ROWS, reading
 from streamadj.replay.start import Start
 from streamadj.replay.terminal import Interruption, progress
 from streamadj.replay.writing import PREDICTION_COLUMNS, write_predictions, writing
@@ -119,10 +120,13 @@ def run(start: Start, outputs: Outputs, interruption: Interruption, metrics: tup
         result, published = Run(source, resumed=bool(start.loaded)), -_PUBLISH_EVERY
         used, unmatched, first, earlier = False, 0, "", _without_message(engine.status())
         behind = stack.enter_context(writing())
-        for batch, places, prepared in recorder.cut(slices(None)) if recorder else slices(engine.prepare):
+        rows = ROWS  # Larger slices are quicker, where few classes keep their predictions small.
+        made = slices(None if recorder else engine.prepare, lambda: rows)
+        for batch, places, prepared in recorder.cut(made) if recorder else made:
             if len(batch):
                 out = (recorder or engine).process(prepared)
                 source.lose(places, out.rejected, out.dropped)
+                rows = max(ROWS, MAX_SLICE // (len(out.predictions.classes) or MAX_SLICE))
                 behind(_write, out, predictions, events)
                 result.records, unmatched = result.records + len(batch), unmatched + len(out.unmatched)
                 result.events += (event for event in out.events if event["kind"] != "window")
