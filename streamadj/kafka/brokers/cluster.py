@@ -1,14 +1,15 @@
 """The way to the brokers, through the client library that the settings choose."""
 
 import copy
+import threading
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 from streamadj.errors import StreamadjError, missing_extra
 from streamadj.kafka.brokers.errors import BrokerError
-from streamadj.kafka.brokers.interface import EARLIEST, LATEST, Admin, Client, Consumer, Partition, Producer
+from streamadj.kafka.brokers.interface import EARLIEST, LATEST, Admin, Client, Consumer, GroupState, Partition, Producer
 from streamadj.kafka.config import Connection
 
 T = TypeVar("T")
@@ -22,6 +23,7 @@ class Cluster:
         self.timeout, self.patience = connection.session_timeout, connection.patience
         self.client = _client(connection)
         self.admin = self.client.admin()
+        self._lost_coordinator = threading.Event()
 
     def close(self) -> None:
         self.admin.close()
@@ -60,6 +62,19 @@ class Cluster:
                     raise
             self.pulse()
             time.sleep(0.05)
+
+    def group(self, name: str) -> GroupState:
+        """Both libraries keep asking a group's coordinator after it has moved. So after a failure, new clients ask."""
+
+        def describe(admin: Admin) -> GroupState:
+            if not self._lost_coordinator.is_set():
+                with suppress(BrokerError):
+                    return admin.group(name)
+                self._lost_coordinator.set()
+            with closing(self.client.admin()) as new:
+                return new.group(name)
+
+        return self.ask(describe)
 
     def beginnings(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         return self.ask(lambda admin: admin.offsets(partitions, EARLIEST, settled=False))

@@ -47,7 +47,7 @@ def settled_members(cluster: Cluster, config: Config) -> list[Member]:
 
 
 def _describe(cluster: Cluster, config: Config) -> tuple[list[Member], bool]:
-    state, found = cluster.ask(lambda admin: admin.group(config.name)), []
+    state, found = cluster.group(config.name), []
     for name in sorted(state.members):
         if parts := _MEMBER.fullmatch(name):
             found.append(Member(name, parts[1], parts[2], parts[3]))
