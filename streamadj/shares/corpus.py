@@ -99,7 +99,7 @@ class Corpus:
                     self._set_aside(batch)
             repeated, self.repeats = _repeated(keys)
         if not self.cells:
-            raise StreamadjError("there are no messages to count")
+            raise StreamadjError("there are no messages to count: no row has a text (--text names its column)")
         if self.repeats:
             self._drop_repeats(repeated)
 
