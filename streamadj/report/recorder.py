@@ -99,8 +99,10 @@ class Recorder:
         if self._records % STEP == 0:
             while self._alarms and self._alarms[0][0] < step - RECENT:
                 self._alarms.popleft()
-            if self._alarms and self._moved > MARGIN * self._furthest:
-                self._words, self._furthest = self._compare(self._alarms[0][1]), self._moved
+            is_further = self._alarms and self._moved > MARGIN * self._furthest
+            # The adjustment may have lost its weight by the end of the step, and then no word shows it.
+            if is_further and (words := self._compare(self._alarms[0][1])).changes:
+                self._words, self._furthest = words, self._moved
             self._texts.append([])
             self._moved = 0.0
 
