@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamadj.compiled import Floats, Integers, aligned, entry, resize, signed
-from streamadj.compiled.lanes import LANES, padded
+from streamadj.compiled.lanes import LANES, blocks, padded
 from streamadj.limits import MAX_BAG
 from streamadj.model import selection
 from streamadj.model.heads import Head
@@ -22,6 +22,8 @@ PRUNED = 0.25
 MOST_NEW = 1 / 16
 """The share of a full table that one text may take."""
 LEAST_ROWS = 64
+INDEX_BYTES = 20
+"""For each row: its key, and two slots of the index."""
 AT_ONCE = 32
 """Keys whose buckets are fetched together."""
 
@@ -61,7 +63,7 @@ def columns_of(owners: list[Owner]) -> tuple[list[int], int, int]:
 
 
 def most_rows(table: Table, width: int) -> int:
-    return max(int(table.budget) // (4 * width), LEAST_ROWS)
+    return max(int(table.budget) // (4 * width + INDEX_BYTES), LEAST_ROWS)
 
 
 @entry
@@ -96,21 +98,34 @@ def fill(table: Table, keys: Integers, rows: Floats) -> None:
     _index(table, keys, 2 * len(keys))
 
 
-def _commonest(table: Table, rows: int) -> Integers:
-    """The first row and those with the most labels, so many in all. Among equals the newer stay."""
-    rarest = np.argsort(table.rows[1 : table.used, table.counts], kind="stable")[: max(table.used - rows, 0)]
-    return np.delete(np.arange(table.used), rarest + 1)
+@entry
+def _drop_rows(table: Table, is_dropped: Integers) -> None:
+    used, table.used = table.used, 1
+    for row in range(1, used):
+        for column in blocks(table.rows.shape[1]):
+            table.rows[table.used, column] = table.rows[row, column]
+        table.keys[table.used] = table.keys[row]
+        table.used += not is_dropped[row - 1]
+
+
+def _prune(table: Table, most: int) -> None:
+    """Drop the rarest features, and among equals the older. It works in place, since the table is at its largest."""
+    totals, count = table.rows[1 : table.used, table.counts].copy(), table.used - int(most * (1 - PRUNED))
+    highest = np.partition(totals, count - 1)[count - 1]
+    is_dropped = totals < highest
+    is_dropped[np.flatnonzero(totals == highest)[: count - np.count_nonzero(is_dropped)]] = True
+    _drop_rows(table, is_dropped)
+    table.index[:] = 0
+    _index_keys(table)
 
 
 def make_rows(table: Table, features: int) -> None:
     """Make room for a text's features: by growing while the budget allows, and then by dropping the rarest."""
-    rows, needed = table.rows, table.used + min(features, table.most_new)
-    width, most = rows.shape[1], most_rows(table, rows.shape[1])
-    if needed > most:
-        kept = _commonest(table, int(most * (1 - PRUNED)))
-        fill(table, table.keys[kept], rows[kept])
-    elif needed > len(table.keys):
-        needed = max(needed, FIRST_BYTES // (4 * width * GROWTH))
+    rows, width, new = table.rows, table.rows.shape[1], min(features, table.most_new)
+    if table.used + new > (most := most_rows(table, width)):
+        _prune(table, most)
+    if table.used + new > len(table.keys):
+        needed = max(table.used + new, FIRST_BYTES // (4 * width * GROWTH))
         if needed > len(rows):
             _allocate(table, min(needed, most), width)
             table.rows[: table.used] = rows[: table.used]
@@ -122,9 +137,9 @@ def lay_out(table: Table, owners: list[Owner], before: list[Owner]) -> None:
     firsts, counts, width = columns_of(owners)
     moves = [(0, 0, len(GROUPS)), (table.counts, counts, 1)] if before else []
     moves += [(old.part.column, first, old.columns) for old, first in zip(before, firsts, strict=False)]
-    most = most_rows(table, width)
-    kept = _commonest(table, int(most * (1 - PRUNED))) if table.used > most else slice(table.used)
-    old, keys = table.rows[kept], table.keys[kept] if before else np.zeros(1, np.uint32)
+    if table.used > (most := most_rows(table, width)):
+        _prune(table, most)
+    old, keys = table.rows[: table.used], table.keys[: table.used] if before else np.zeros(1, np.uint32)
     _allocate(table, len(keys), width)
     table.rows[: len(keys)] = 0
     for source, target, columns in moves:

@@ -40,7 +40,7 @@ class Table(State):
     keys: Unsaved[Annotated[Integers, "u4", "keys"]]  # The hash of each row's feature, for the rows that `index` fits.
     index: Unsaved[Annotated[Integers, "u4", "slots"]]  # At most half full. An empty slot has the hash 0.
     used: Unsaved[int]  # Rows.
-    budget: float  # The bytes that the rows may take.
+    budget: float  # The bytes that the rows and their index may take.
     most_new: int  # Rows that one text may add.
     counts: int  # The column with a feature's count of labels, on a block's edge. All after it are counts.
     ignored_bits: int  # Of a hash. Older model files kept only its upper bits.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamadj.estimates import shares
-from streamadj.estimates.audits import ENOUGH, Audit
+from streamadj.estimates.audits import ENOUGH, MOST_UNANSWERED, Audit
 from streamadj.estimates.intervals import Array, Estimate, Z, wilson
 from streamadj.estimates.text import DRIFT, FEW_LABELS, SMOOTHING, SPREAD, Text, gives_away
 from streamadj.monitors.readings import OLDEST, UNLABELLED, Readings
@@ -18,8 +18,6 @@ LESS_KNOWN = 0.1
 """Labels are stale once the model knows this much less of recent messages than it did of the latest labelled ones."""
 SELECTION_ERROR = 0.03
 """Of the gap between accuracy and confidence, between messages that get labels and those that do not."""
-MOST_UNANSWERED = 0.2
-"""Of the asks. With more, those that were answered may not be a random sample."""
 LARGEST_R_ERROR = 0.15
 """r from text is not given with a larger standard error."""
 

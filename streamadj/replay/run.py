@@ -116,7 +116,7 @@ def run(start: Start, outputs: Outputs, interruption: Interruption, metrics: tup
         if outputs.report:
             from streamadj.report.recorder import Recorder
 
-            recorder = Recorder(engine)
+            recorder = Recorder(engine, *source.columns.zones[:1])
         result, published = Run(source, resumed=bool(start.loaded)), -_PUBLISH_EVERY
         used, unmatched, first, earlier = False, 0, "", _without_message(engine.status())
         behind = stack.enter_context(writing())
