@@ -120,13 +120,14 @@ def run(start: Start, outputs: Outputs, interruption: Interruption, metrics: tup
         result, published = Run(source, resumed=bool(start.loaded)), -_PUBLISH_EVERY
         used, unmatched, first, earlier = False, 0, "", _without_message(engine.status())
         behind = stack.enter_context(writing())
-        rows = ROWS  # Larger slices are quicker, where few classes keep their predictions small.
+        rows = ROWS
         made = slices(None if recorder else engine.prepare, lambda: rows)
         for batch, places, prepared in recorder.cut(made) if recorder else made:
             if len(batch):
                 out = (recorder or engine).process(prepared)
                 source.lose(places, out.rejected, out.dropped)
-                rows = max(ROWS, MAX_SLICE // (len(out.predictions.classes) or MAX_SLICE))
+                if engine.settings.model_per:  # A slice visits each model once. Its predictions grow with the classes.
+                    rows = max(ROWS, MAX_SLICE // (len(out.predictions.classes) or MAX_SLICE))
                 behind(_write, out, predictions, events)
                 result.records, unmatched = result.records + len(batch), unmatched + len(out.unmatched)
                 result.events += (event for event in out.events if event["kind"] != "window")

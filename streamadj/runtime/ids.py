@@ -19,7 +19,7 @@ REMEMBERED = 250_000
 KEY_BITS = 0x7FFFFFFE000FFFFF
 """The 50 bits of an id's hash that model files have always kept."""
 FIRST_SLOTS = 512
-FULLEST, SLOTS_PER_ID = 0.7, 2.5
+FULLEST, SLOTS_PER_ID = 0.7, 2.0
 """The table is rebuilt when it is this full, with this many slots for each id."""
 
 

@@ -15,7 +15,7 @@ from streamadj.runtime.message import GONE, Content, Message
 
 OVERHEAD = Message.dtype.itemsize + 2 * Known.dtype.itemsize
 """Bytes for each record beside its data."""
-SLACK = 1.125
+SLACK = 1.0625
 """How much larger a large log is than its contents, so that it is seldom compacted. A small one is twice as large."""
 
 
