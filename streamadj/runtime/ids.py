@@ -114,6 +114,7 @@ def remembered(ids: Ids) -> NDArray[Any]:
 
 def rebuild(ids: Ids, entries: Any) -> None:
     """Hold these entries alone. A small table grows faster, so that it is seldom rebuilt."""
+    ids.slots = zeros(Known, 0)  # The old table goes first, or both would take memory.
     ids.slots = zeros(Known, int(SLOTS_PER_ID * len(entries)) + min(8 * len(entries), 1 << 16) + FIRST_SLOTS)
     ids.used = len(entries)
     _insert(ids, entries)
