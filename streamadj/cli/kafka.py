@@ -17,7 +17,16 @@ from msgspec import NODEFAULT
 from msgspec.structs import asdict, fields, replace
 
 from streamadj.cli import help
-from streamadj.cli.options import Command, Decorator, column_options, input_options
+from streamadj.cli.options import (
+    Command,
+    Decorator,
+    column_options,
+    edited_confounder,
+    erased_authors,
+    erased_ids,
+    erased_tenants,
+    input_options,
+)
 from streamadj.cli.settings import model_options
 from streamadj.kafka.config import DURATIONS, LISTS, TABLES, Config, Connection
 from streamadj.records.columns import Columns
@@ -172,7 +181,7 @@ def export(load: Command, file: Path, model: str | None) -> None:
 
 def _edit_command(kind: str, about: str, *arguments: str) -> click.Command:
     @_deployment
-    @click.option("--confounder", metavar="NAME", help="Change a value of this confounder, and not a class.")
+    @edited_confounder
     @_model
     @_wait
     def edit(load: Command, wait: str, model: str | None, confounder: str | None, old: str, new: str = "") -> None:
@@ -189,10 +198,10 @@ retire = _edit_command("retire", "Make a deployment stop predicting the class OL
 
 @click.command()
 @_deployment
-@click.option("--id", "ids", multiple=True, metavar="ID", help="The waiting message with this id. Repeatable.")
-@click.option("--author", "authors", multiple=True, metavar="NAME", help="This author's waiting messages. Repeatable.")
+@erased_ids
+@erased_authors
 @_model
-@click.option("--tenant", "whole", multiple=True, metavar="NAME", help="This tenant's whole model. Repeatable.")
+@erased_tenants
 @_wait
 def erase(load: Command, model: str | None, whole: tuple[str, ...], wait: str, **messages: tuple[str, ...]) -> None:
     """Remove waiting messages, or a tenant's whole model, from a deployment."""

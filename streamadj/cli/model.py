@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from streamadj.cli.help import GroupedCommands
-from streamadj.cli.options import FILE
+from streamadj.cli.options import FILE, edited_confounder, erased_authors, erased_ids, erased_tenants
 from streamadj.cli.start import loaded, sole_writer
 from streamadj.replay.terminal import echo, show
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 _file = click.argument("file", type=FILE)
 _tenant = click.option("--model", "tenant", metavar="NAME", help="Only this tenant's model.  [default: all]")
-_confounder = click.option("--confounder", metavar="NAME", help="Change a value of this confounder, and not a class.")
 
 
 @click.group(cls=GroupedCommands)
@@ -63,7 +62,7 @@ def export(file: Path, name: str, out: Path) -> None:
 @_file
 @click.argument("old")
 @click.argument("new")
-@_confounder
+@edited_confounder
 @_tenant
 def rename(file: Path, old: str, new: str, confounder: str | None, tenant: str | None) -> None:
     """Give a class, or a confounder's value, a name that is not in use."""
@@ -76,7 +75,7 @@ def rename(file: Path, old: str, new: str, confounder: str | None, tenant: str |
 @_file
 @click.argument("old")
 @click.argument("into")
-@_confounder
+@edited_confounder
 @_tenant
 def fold(file: Path, old: str, into: str, confounder: str | None, tenant: str | None) -> None:
     """Merge a class, or a confounder's value, into another, such as a typo into the right spelling."""
@@ -88,7 +87,7 @@ def fold(file: Path, old: str, into: str, confounder: str | None, tenant: str | 
 @model.command()
 @_file
 @click.argument("name")
-@_confounder
+@edited_confounder
 @_tenant
 def retire(file: Path, name: str, confounder: str | None, tenant: str | None) -> None:
     """Stop predicting a class, or forget a confounder's value."""
@@ -99,10 +98,10 @@ def retire(file: Path, name: str, confounder: str | None, tenant: str | None) ->
 
 @model.command()
 @_file
-@click.option("--id", "ids", multiple=True, metavar="ID", help="The waiting message with this id. Repeatable.")
-@click.option("--author", "authors", multiple=True, metavar="NAME", help="This author's waiting messages. Repeatable.")
+@erased_ids
+@erased_authors
 @_tenant
-@click.option("--tenant", "whole", multiple=True, metavar="NAME", help="This tenant's whole model. Repeatable.")
+@erased_tenants
 def erase(
     file: Path, ids: tuple[str, ...], authors: tuple[str, ...], tenant: str | None, whole: tuple[str, ...]
 ) -> None:

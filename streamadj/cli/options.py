@@ -24,6 +24,20 @@ labels_option = click.option(
     "--labels", type=FILE, multiple=True, help="A file of ids and labels, such as a coder's sheet. Repeatable."
 )
 
+# For the commands that edit a model file, and for those that edit a deployment.
+erased_ids = click.option(
+    "--id", "ids", multiple=True, metavar="ID", help="The waiting message with this id. Repeatable."
+)
+erased_authors = click.option(
+    "--author", "authors", multiple=True, metavar="NAME", help="This author's waiting messages. Repeatable."
+)
+erased_tenants = click.option(
+    "--tenant", "whole", multiple=True, metavar="NAME", help="This tenant's whole model. Repeatable."
+)
+edited_confounder = click.option(
+    "--confounder", metavar="NAME", help="Change a value of this confounder, and not a class."
+)
+
 _PREDICTION_FIELDS = ("id", "time", "label", "proba")
 _ASSUMED = ("id", "time", "text", "label", "author", "audited")
 """The parts whose columns a model remembers."""
