@@ -24,6 +24,8 @@ from streamadj.settings import Settings
 Flags = NDArray[np.bool_]
 Reasons = dict[int, str]
 """By row."""
+Fields = dict[str, NDArray[Any]]
+"""Some fields of the records' `Message`, each as an array."""
 
 MOST_SUGGESTED = MAX_CLASSES // 2
 """A suggestion names a new class only while there are fewer, so that another model's chatter leaves room for labels."""
@@ -33,6 +35,8 @@ LONGEST_SUGGESTED = 64
 BLANK = zeros(Message, 1)[:]
 BLANK["label"] = BLANK["guess"] = BLANK["plain_guess"] = BLANK["suggested"] = NONE
 BLANK["time"], BLANK["z"], BLANK["weight"] = NO_TIME, NO_VALUE, 1
+PACKED_AT_ONCE = 4096
+"""Records, which stay in the processor's cache while one field after another is written."""
 
 
 def column(batch: pa.RecordBatch, name: str, kind: pa.DataType) -> pa.Array:
@@ -74,20 +78,30 @@ def invented_ids(texts: pa.Array, first: int) -> pa.Array:
     return _spelled_ids(hashes(texts), np.arange(first, first + len(texts)))
 
 
-def records_of(batch: pa.RecordBatch, settings: Settings) -> tuple[NDArray[Any], Reasons]:
-    """With all that does not depend on a record's model, and the reason for each row that cannot be used."""
-    records, names = BLANK.view(np.uint8)[None].repeat(len(batch), axis=0).view(BLANK.dtype)[:, 0], batch.schema.names
-    has_text, has_id = valid(text_column(batch)), valid(column(batch, "id", pa.string()))
+def pack(fields: Fields, records: NDArray[Any]) -> None:
+    """Write the fields into records. The others are those of BLANK."""
+    for first in range(0, len(records), PACKED_AT_ONCE):
+        some = records[first : first + PACKED_AT_ONCE]
+        some.view(np.uint8).reshape(len(some), -1)[:] = BLANK.view(np.uint8)
+        for name, values in fields.items():
+            some[name] = values[first : first + PACKED_AT_ONCE]
+
+
+def fields_of(batch: pa.RecordBatch, settings: Settings) -> tuple[Fields, Reasons]:
+    """Those that do not depend on a record's model, and the reason for each row that cannot be used."""
+    has_text, has_id, names = valid(text_column(batch)), valid(column(batch, "id", pa.string())), batch.schema.names
     times = column(batch, "clock" if "clock" in names else "time", TIME).view(pa.int64())
-    records["time"] = time = np.asarray(times.fill_null(NO_TIME) if times.null_count else times)
-    erases = flags(batch, "erase")
-    records["has_text"] = has_text & ~erases
-    for field, values in (("audited", flags(batch, "audited")), ("erases", erases)):
-        records[field][values] = True
+    time, erases = np.asarray(times.fill_null(NO_TIME) if times.null_count else times), flags(batch, "erase")
+    fields: Fields = {
+        "time": time,
+        "has_text": has_text & ~erases,
+        "erases": erases,
+        "audited": flags(batch, "audited"),
+    }
     if "author" in names:
         authors = column(batch, "author", pa.string())
-        records["author"] = found = hashes(authors) * valid(authors)
-        records["holdout"][(found != 0) & (found < settings.holdout_authors * 2.0**63)] = True
+        fields["author"] = found = hashes(authors) * valid(authors)
+        fields["holdout"] = (found != 0) & (found < settings.holdout_authors * 2.0**63)
     faults = {
         "the record has neither a text nor an id": ~has_id & (~has_text | erases),
         "the time is not in the calendar": (time != NO_TIME) & ((time < FIRST_TIME) | (time > LAST_TIME)),
@@ -95,7 +109,7 @@ def records_of(batch: pa.RecordBatch, settings: Settings) -> tuple[NDArray[Any],
     if settings.model_per:
         is_nameless = pc.equal(column(batch, "model", pa.string()).fill_null(""), "").to_numpy(False)
         faults[f"no tenant: {settings.model_per!r} is missing"] = is_nameless & ~erases
-    return records, {row: reason for reason, rows in faults.items() for row in np.flatnonzero(rows).tolist()}
+    return fields, {row: reason for reason, rows in faults.items() for row in np.flatnonzero(rows).tolist()}
 
 
 def vectors_of(batch: pa.RecordBatch, groups: Groups, mode: int, rejected: Reasons) -> tuple[Floats, Integers]:
@@ -124,10 +138,10 @@ def vectors_of(batch: pa.RecordBatch, groups: Groups, mode: int, rejected: Reaso
 
 
 def name_records(
-    batch: pa.RecordBatch, records: NDArray[Any], contents: Integers, groups: Groups, settings: Settings, mode: int
+    batch: pa.RecordBatch, fields: Fields, contents: Integers, groups: Groups, settings: Settings, mode: int
 ) -> pa.Array:
     """The ids, with those that are invented. `contents` has the hashes of the texts. Labels are asked for by id."""
-    ids, is_message = column(batch, "id", pa.string()), records["has_text"]
+    ids, is_message = column(batch, "id", pa.string()), fields["has_text"]
     if ids.null_count:
         rows, numbers = np.flatnonzero(is_message), np.zeros(len(ids), np.int64)
         rows = rows[np.argsort(groups.owners[rows], kind="stable")]
@@ -137,11 +151,11 @@ def name_records(
         invented = _spelled_ids(contents, numbers)
         ids = invented if ids.null_count == len(ids) else pc.coalesce(ids, invented)
     keys = hashes(ids)
-    records["id"] = records["key"] = keys_of(keys)
-    records["text"] = digests_of(contents) * is_message
+    fields["id"] = fields["key"] = keys_of(keys)
+    fields["text"] = digests_of(contents) * is_message
     if settings.ask:  # The multiplier makes the draw independent of whatever else the hash decides.
         draws = keys.view(np.uint64) * np.uint64(0x2545F4914F6CDD1D) >> np.uint64(11)
-        records["asked"] = settings.ask * (is_message & (draws < settings.ask * 2**53))
+        fields["asked"] = settings.ask * (is_message & (draws < settings.ask * 2**53))
     return ids
 
 
@@ -173,7 +187,7 @@ def _suggested(batch: pa.RecordBatch, sources: Sequence[str]) -> tuple[Integers,
 
 
 def code_classes(
-    batch: pa.RecordBatch, records: NDArray[Any], groups: Groups, settings: Settings, mode: int, dropped: Reasons
+    batch: pa.RecordBatch, fields: Fields, groups: Groups, settings: Settings, mode: int, dropped: Reasons
 ) -> tuple[Floats, Integers]:
     """Write the codes of the labels and of each source's answer. Returns the suggestions, and each row's start.
 
@@ -191,31 +205,32 @@ def code_classes(
 
     entries, starts = np.zeros((0, 2), np.float32), np.zeros(len(batch) + 1, np.int64)
     if not settings.suggestions:
-        records["label"] = _codes(labels, 2 * groups.owners, code)
+        fields["label"] = _codes(labels, 2 * groups.owners, code)
     else:
         rows, sources, names, chances = _suggested(batch, settings.suggestions)
         order = np.argsort(every := np.append(rows, np.arange(len(batch))), kind="stable")
         codes, owners = np.empty_like(order), 2 * groups.owners[every] + (np.arange(len(every)) < len(rows))
         codes[order] = _codes(pa.concat_arrays([names, labels]).take(order), owners[order], code)
-        records["label"], codes = codes[len(rows) :], codes[: len(rows)]
+        fields["label"], codes = codes[len(rows) :], codes[: len(rows)]
         likeliest_last = np.argsort(chances[::-1], kind="stable")
-        records["suggested"][rows[::-1][likeliest_last], sources[::-1][likeliest_last]] = codes[::-1][likeliest_last]
+        fields["suggested"] = BLANK["suggested"].repeat(len(batch), axis=0)
+        fields["suggested"][rows[::-1][likeliest_last], sources[::-1][likeliest_last]] = codes[::-1][likeliest_last]
         kept = order[order < len(rows)]
         kept = kept[codes[kept] >= 0]
         entries = np.column_stack([codes[kept] * MAX_SUGGESTIONS + sources[kept], chances[kept]]).astype(np.float32)
         starts[1:] = 2 * np.cumsum(np.bincount(rows[kept], minlength=len(batch)))
-    for row in np.flatnonzero(records["label"] == REFUSED).tolist() if mode < SCORING else ():
+    for row in np.flatnonzero(fields["label"] == REFUSED).tolist() if mode < SCORING else ():
         dropped[row] = class_refusal(tenants[groups.owners[row]], labels[row].as_py())
     return entries.ravel(), starts
 
 
-def respellings(batch: pa.RecordBatch, records: NDArray[Any], groups: Groups) -> dict[int, tuple[Tenant, str]]:
+def respellings(batch: pa.RecordBatch, fields: Fields, groups: Groups) -> dict[int, tuple[Tenant, str]]:
     """By row, the first labels of classes that a suggestion had spelled in another way."""
     is_open = np.array([*(bool(tenant.classes.stored.provisional) for tenant in groups.tenants), False])
-    rows, found = np.flatnonzero((records["label"] >= 0) & is_open[groups.owners]), {}
-    firsts = np.unique(groups.owners[rows] * MAX_CLASSES + records["label"][rows], return_index=True)[1]
+    rows, found = np.flatnonzero((fields["label"] >= 0) & is_open[groups.owners]), {}
+    firsts = np.unique(groups.owners[rows] * MAX_CLASSES + fields["label"][rows], return_index=True)[1]
     for row in np.sort(rows[firsts]).tolist():
-        tenant, code = groups.tenants[groups.owners[row]], records["label"][row]
+        tenant, code = groups.tenants[groups.owners[row]], fields["label"][row]
         if tenant.classes.settle(code) and (label := str(batch["label"][row]).strip()) != tenant.spellings()[code]:
             found[row] = tenant, label
     return found
@@ -239,14 +254,15 @@ def value_refusal(confounder: str, name: str) -> str:
 
 def code_values(
     batch: pa.RecordBatch,
-    records: NDArray[Any],
+    fields: Fields,
     groups: Groups,
     keywords: Mapping[str, Keywords | None],
     mode: int,
     dropped: Reasons,
 ) -> None:
     """`keywords` has every confounder, with its words if it is found by them."""
-    of_messages, limit = np.where(records["has_text"], groups.owners, NONE), 0 if mode >= SCORING else None
+    of_messages, limit = np.where(fields["has_text"], groups.owners, NONE), 0 if mode >= SCORING else None
+    fields["z"] = BLANK["z"].repeat(len(batch), axis=0)
     for m, (name, words) in enumerate(keywords.items()):
         if words:
             found = pa.array(words.find(Texts.of(text_column(batch)))).cast(pa.string())
@@ -254,6 +270,6 @@ def code_values(
             found = column(batch, CONFOUNDER + name, pa.string())
         owners = of_messages if words or mode == DROPPING else groups.owners
         codes = _codes(found, owners, lambda owner, value, m=m: groups.tenants[owner].values[m].code(value, limit))  # type: ignore[misc]
-        records["z"][:, m] = np.where(codes < 0, NO_VALUE, codes)
+        fields["z"][:, m] = np.where(codes < 0, NO_VALUE, codes)
         for row in np.flatnonzero(codes == REFUSED).tolist():
             dropped.setdefault(row, value_refusal(name, found[row].as_py()))

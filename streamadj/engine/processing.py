@@ -22,7 +22,7 @@ from streamadj.features.bag import Rules
 from streamadj.features.keywords import Keywords
 from streamadj.features.texts import Texts, hashes_of
 from streamadj.runtime.ids import keys_of
-from streamadj.runtime.message import END_OF_TIME, NO_TIME, NONE
+from streamadj.runtime.message import END_OF_TIME, NO_TIME, NONE, Message
 from streamadj.runtime.state import (
     HOLDING,
     JOINED,
@@ -110,14 +110,15 @@ class Processing:
     ) -> None:
         self._settings, self._tenants, self._runner, self._keywords = settings, tenants, runner, keywords
         self._prepared, self._mode, self._watermark, self._is_anonymous = prepared, mode, watermark, weights is not None
-        self.records, self._rejected = encoding.records_of(prepared.batch, settings)
+        self._fields, self._rejected = encoding.fields_of(prepared.batch, settings)
+        self.records, self._classes = np.empty(len(prepared.batch), Message.dtype), np.zeros(len(prepared.batch), "i2")
         self.contents = prepared.hashes.copy()
         if weights is not None:
-            self.records["weight"], self.records["anonymous"] = weights, True
+            self._fields |= {"weight": weights, "anonymous": np.ones(len(weights), bool)}
         self._dropped: Reasons = {}
         self._events: list[Event] = []
         self._outcomes: list[tuple[NDArray[Any], list[Tenant]]] = []
-        self._fates = np.where(self.records["has_text"], SCORED, JOINED).astype(np.int8)
+        self._fates = np.where(self._fields["has_text"], SCORED, JOINED).astype(np.int8)
         self._owners = np.full(len(self.records), NONE)
         self._met: dict[Tenant, int] = {}
         self._old_names: list[tuple[int, Tenant, list[str]]] = []
@@ -131,11 +132,11 @@ class Processing:
 
     def run(self, visit_all: bool = False) -> Output:
         """With `visit_all`, the models that have no record here also do what has become due."""
-        batch, records = self._prepared.batch, self.records
+        batch = self._prepared.batch
         names, is_used = column(batch, "model", pa.string()), np.ones(len(batch), bool)
         is_used[list(self._rejected)] = False
-        for_all = is_used & encoding.flags(batch, "erase") & ~encoding.valid(names) & bool(self._settings.model_per)
-        records["time"][for_all] = NO_TIME
+        for_all = is_used & self._fields["erases"] & ~encoding.valid(names) & bool(self._settings.model_per)
+        self._fields["time"] = np.where(for_all, NO_TIME, self._fields["time"])
         for rows, found in self._parts(for_all):
             refused: Reasons = {}
             is_own, everywhere = (is_used & ~for_all)[rows], np.flatnonzero(for_all[rows])
@@ -152,38 +153,39 @@ class Processing:
     def _take(self, rows: slice, found: bags.Bags, groups: Groups, for_all: Integers, dropped: Reasons) -> None:
         settings, mode, batch = self._settings, self._mode, Batch()
         records: Any = self.records[rows]
+        fields = {name: values[rows] for name, values in self._fields.items()}
         given, rejected, starts = self._prepared.batch[rows], Reasons(), np.zeros((3, len(records) + 1), np.int64)
         if (settings.vectors or settings.encoder) and "vector" in given.schema.names:
             batch.vectors, starts[1] = encoding.vectors_of(given, groups, mode, rejected)
             self._hash_vectors(rows, batch.vectors, starts[1])
-        ids = encoding.name_records(given, records, self.contents[rows], groups, settings, mode)
+        ids = encoding.name_records(given, fields, self.contents[rows], groups, settings, mode)
         if self._is_anonymous:
-            records["id"] = records["key"] = keys_of(self.contents[rows])
-            records["asked"] = 0
+            fields["id"] = fields["key"] = keys_of(self.contents[rows])
+            fields.pop("asked", None)
         if mode != SCORING:
-            encoding.code_values(given, records, groups, self._keywords, mode, dropped)
+            encoding.code_values(given, fields, groups, self._keywords, mode, dropped)
         if mode != SCORING or settings.suggestions:
-            batch.suggestions, starts[2] = encoding.code_classes(given, records, groups, settings, mode, dropped)
+            batch.suggestions, starts[2] = encoding.code_classes(given, fields, groups, settings, mode, dropped)
         for reasons, kept in ((rejected, self._rejected), (dropped, self._dropped)):
             kept |= {rows.start + row: reason for row, reason in reasons.items()}
         if mode >= SCORING:
-            groups.owners[~records["has_text"]], for_all = NONE, for_all[:0]
+            groups.owners[~fields["has_text"]], for_all = NONE, for_all[:0]
+        encoding.pack(fields, records)
 
         width = 0
         for tenant in groups.tenants:
             self._runner.fit(tenant)
             width = max(width, len(tenant.classes.spellings))
             tenant.summary = tenant.summary if mode >= SCORING else None
-        batch.watermark, batch.records, batch.fates = self._watermark, records, self._fates[rows]
+        batch.watermark, batch.records = self._watermark, records
+        batch.fates, batch.classes = self._fates[rows], self._classes[rows]
         batch.hashes, batch.values, starts[0], batch.starts = *found, starts
         values = [len(tenant.spellings(0)) for tenant in groups.tenants if mode == LIKELIHOODS and settings.names]
         batch.proba, batch.plain = np.zeros((len(records), width)), np.zeros((len(records), max([width, *values])))
         if groups.tenants:
             self._runner.fit_text(groups.tenants[0], int(np.diff(found.offsets).max(initial=0)))
             learns_names = settings.suggestions and mode in (LEARNING, HOLDING)
-            self._run(
-                batch, groups, for_all, rows, encoding.respellings(given, records, groups) if learns_names else {}
-            )
+            self._run(batch, groups, for_all, rows, encoding.respellings(given, fields, groups) if learns_names else {})
             self._note_words(rows, groups)
         places = [self._met.setdefault(tenant, len(self._met)) for tenant in groups.tenants]
         self._owners[rows] = np.array([*places, NONE])[groups.owners]
@@ -239,7 +241,7 @@ class Processing:
             ask_probability=self.records["asked"][some] if self._settings.ask else None,
             _proba=_stacked(list(proba))[some],
             _plain=_stacked(list(plain))[some],
-            _known=self.records["classes"][some],
+            _known=self._classes[some],
             _owners=self._owners[some],
             _names=classes,
             _batch=self._prepared.batch,

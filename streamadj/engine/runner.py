@@ -141,7 +141,7 @@ class Runner:
     def _see_to(self, need: int, tenant: Tenant) -> None:
         work, model, stream = self.work, tenant.model, tenant.stream
         if need == steps.IDS_FULL:
-            ids.rebuild(stream.ids, ids.remembered(stream.ids))
+            ids.make_room(stream.ids)
         elif need == steps.LOG_FULL:
             waiting.make_room(stream.log, stream.ids, work.wanted)
         elif need == steps.TABLE_FULL:

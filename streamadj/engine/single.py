@@ -38,7 +38,7 @@ class Single:
         batch.watermark, record = END_OF_TIME, batch.records[:]
         record["has_text"] = record["anonymous"] = True
         self._proba: Any = batch.proba[0].data
-        self._raw, self._z, self._classes = record.view(np.uint8).data, record["z"][0].data, record["classes"].data
+        self._raw, self._z, self._classes = record.view(np.uint8).data, record["z"][0].data, batch.classes.data
         self._fields = tuple(record[name].data for name in ("id", "key", "text", "label", "weight", "serial"))
         self._blank, self._bounds, self._hash = bytes(self._raw), np.zeros(2, np.int64), np.zeros(1, np.int64)
         self._end, self._room, self._notes = self._bounds[1:].data, -1, vocabulary.Notes()

@@ -11,8 +11,14 @@ from streamadj.model.state import BACKDOOR, TRACK, Model, Scratch
 
 @inlined
 def fetch(model: Model, hashes: Integers) -> None:
-    """Ask for the memory that scoring these features will need."""
+    """Ask for the memory that finding these features will need."""
     table.fetch(model.table, hashes)
+
+
+@inlined
+def fetch_weights(model: Model, hashes: Integers) -> None:
+    """Ask for the memory that scoring them will need. It should follow `fetch` by a message."""
+    table.fetch_rows(model.table, hashes)
 
 
 @kernel

@@ -8,7 +8,7 @@ import math
 
 from streamadj.compiled import Floats, Integers, inlined
 from streamadj.model import confounders, selection, tracking
-from streamadj.model.scoring import fetch, observe, predict, score
+from streamadj.model.scoring import fetch, fetch_weights, observe, predict, score
 from streamadj.model.state import Model, Scratch
 from streamadj.model.tracking import novelty, staleness
 from streamadj.model.training import RESTARTED, RETUNE, add_class, add_value, has_room, learn
@@ -19,6 +19,7 @@ __all__ = [
     "add_class",
     "add_value",
     "fetch",
+    "fetch_weights",
     "has_room",
     "learn",
     "novelty",

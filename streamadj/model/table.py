@@ -87,11 +87,23 @@ def fetch(table: Table, hashes: Integers) -> None:
 
 
 @inlined
+def _row_of(table: Table, key: int) -> int:
+    return signed(table.index[slot_of(table, key) + LANES])
+
+
+@inlined
+def fetch_rows(table: Table, hashes: Integers) -> None:
+    """The same for the starts of their rows, once the buckets have come."""
+    ignored = table.ignored_bits
+    for i in range(len(hashes)):
+        prefetch(table.rows, (_row_of(table, signed(hashes[i]) | ignored), 0))
+
+
+@inlined
 def _find_rows(table: Table, out: Scores, hashes: Integers) -> None:
     ignored = table.ignored_bits
     for i in range(len(hashes)):
-        out.rows[i] = row = table.index[slot_of(table, signed(hashes[i]) | ignored) + LANES]
-        prefetch(table.rows, (row, 0))
+        out.rows[i] = _row_of(table, signed(hashes[i]) | ignored)
     for column in range(LINE, min(table.rows.shape[1], FETCHED), LINE):
         for i in range(len(hashes)):
             prefetch(table.rows, (out.rows[i], column))

@@ -21,6 +21,8 @@ KEY_BITS = 0x7FFFFFFE000FFFFF
 FIRST_SLOTS = 512
 FULLEST, SLOTS_PER_ID = 0.7, 2.0
 """The table is rebuilt when it is this full, with this many slots for each id."""
+PROBED = 6
+"""Slots that a search seldom goes beyond."""
 
 
 class Known(Record):
@@ -59,7 +61,8 @@ def _first_slot(ids: Ids, key: int) -> int:
 
 @inlined
 def expect(ids: Ids, key: int) -> None:
-    prefetch(ids.slots, _first_slot(ids, key))
+    for further in range(0, PROBED, 2):  # Two slots share a cache line.
+        prefetch(ids.slots, _first_slot(ids, key) + further)
 
 
 @inlined
@@ -97,13 +100,34 @@ def has_room(ids: Ids) -> bool:
     return ids.used + 2 <= FULLEST * len(ids.slots)
 
 
+@inlined
+def _put(ids: Ids, known: Known) -> int:
+    slot = _first_slot(ids, known.key)
+    while ids.slots[slot].key != 0 and ids.slots[slot].key != known.key:
+        slot = slot + 1 if slot + 1 < len(ids.slots) else 0
+    ids.slots[slot] = known
+    return slot
+
+
 @entry
 def _insert(ids: Ids, entries: Many[Known]) -> None:
     for at in range(len(entries)):
-        slot = _first_slot(ids, entries[at].key)
-        while ids.slots[slot].key != 0:
-            slot = slot + 1 if slot + 1 < len(ids.slots) else 0
-        ids.slots[slot] = entries[at]
+        _put(ids, entries[at])
+
+
+@entry
+def _sweep(ids: Ids) -> None:
+    """Empty the slots of forgotten ids, and move the others up. It starts at an empty slot, where no search passes."""
+    slot = ids.used = 0
+    while ids.slots[slot].key != 0:
+        slot += 1
+    for _ in range(len(ids.slots)):
+        slot = slot + 1 if slot + 1 < len(ids.slots) else 0
+        known = ids.slots[slot]
+        is_kept = known.key != 0 and not _is_forgotten(ids, known)
+        ids.used += is_kept
+        if not is_kept or _put(ids, known) != slot:
+            known.key, known.state = 0, GONE
 
 
 def remembered(ids: Ids) -> NDArray[Any]:
@@ -112,9 +136,19 @@ def remembered(ids: Ids) -> NDArray[Any]:
     return np.asarray(slots.take(np.flatnonzero((slots["state"] == WAITING) | (slots["state"] != GONE) & is_recent)))
 
 
+def _slots_for(count: int) -> int:
+    """A small table grows faster, so that it is seldom rebuilt."""
+    return int(SLOTS_PER_ID * count) + min(8 * count, 1 << 16) + FIRST_SLOTS
+
+
 def rebuild(ids: Ids, entries: Any) -> None:
-    """Hold these entries alone. A small table grows faster, so that it is seldom rebuilt."""
+    """Hold these entries alone."""
     ids.slots = zeros(Known, 0)  # The old table goes first, or both would take memory.
-    ids.slots = zeros(Known, int(SLOTS_PER_ID * len(entries)) + min(8 * len(entries), 1 << 16) + FIRST_SLOTS)
-    ids.used = len(entries)
+    ids.slots, ids.used = zeros(Known, _slots_for(len(entries))), len(entries)
     _insert(ids, entries)
+
+
+def make_room(ids: Ids) -> None:
+    _sweep(ids)
+    if not SLOTS_PER_ID * ids.used <= len(ids.slots) <= 2 * _slots_for(ids.used):
+        rebuild(ids, remembered(ids))

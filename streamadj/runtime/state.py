@@ -70,6 +70,7 @@ class Batch(State):
     order: Annotated[Integers, "rows"]  # The rows of one stream after another.
     ends: Annotated[Integers, 0]  # Of each stream's rows in `order`.
     fates: Annotated[Integers, "i1", "rows"]
+    classes: Annotated[Integers, "i2", "rows"]  # That the model knew when it predicted each.
     proba: Annotated[Floats, 0, 0]  # By row, and by the index of a class.
     plain: Annotated[Floats, 0, 0]
 

@@ -9,9 +9,11 @@ import math
 from streamadj.compiled import Floats, inlined, kernel, signed, unrolled
 from streamadj.compiled.lanes import prefetch
 from streamadj.limits import MAX_SUGGESTIONS
+from streamadj.model import Model
 from streamadj.model import steps as model_steps
 from streamadj.model.distributions import MISSING, argmax
 from streamadj.model.heads import HeadScratch
+from streamadj.model.table import LINE
 from streamadj.runtime import trace, waiting
 from streamadj.runtime.message import LEARNED, NO_VALUE, NONE, Content, Message
 from streamadj.runtime.state import FEATURES, LIKELIHOODS, NUMBERS, SCORING, SUGGESTIONS, Batch, Stream, Work
@@ -23,6 +25,8 @@ LEARN_LABEL, LEARN_SELECTION = 1, 2
 """The lessons."""
 AHEAD = 8
 """Records or steps by which their memory is asked for before it is needed."""
+LINES_AHEAD = 4
+"""Cache lines of a bag that are asked for. The processor sees for itself that a longer one is being read."""
 LABELS_PER_MENTION = 20
 """A name that no label has had becomes a class if it has been suggested once for every so many labels. So another
 model's stray answers do not."""
@@ -117,16 +121,32 @@ def _write_distribution(proba: Floats, classes: int, out: Floats) -> None:
         out[y] = proba[y] * (1 / total)
 
 
+@inlined
+def _row_ahead(work: Work, batch: Batch, places: int) -> int:
+    return signed(batch.order[min(work.at + places, batch.ends[work.stream] - 1)])
+
+
+@inlined
+def _fetch_ahead(work: Work, model: Model, batch: Batch) -> None:
+    """Each message's memory is asked for in three steps: its bag, its features' places in the index, and their rows."""
+    start = batch.starts[FEATURES, _row_ahead(work, batch, 4)]
+    for line in range(LINES_AHEAD):
+        prefetch(batch.hashes, start + line * LINE)
+        prefetch(batch.values, start + line * LINE)
+    model_steps.fetch_weights(model, content_of_row(batch, _row_ahead(work, batch, 1)).hashes)
+    model_steps.fetch(model, content_of_row(batch, _row_ahead(work, batch, 2)).hashes)
+
+
 @kernel
 def predict(work: Work, stream: Stream, batch: Batch) -> None:
     """Predict the current row, while the next one's weights come from memory."""
     model, scratch, content = stream.model, work.scratch, content_of_row(batch, work.row)
     _give(work, stream, content)
     model_steps.score(model, scratch, content.hashes, content.values)
-    model_steps.predict(model, scratch, batch.mode < SCORING)
     if work.at + 1 < batch.ends[work.stream]:
-        model_steps.fetch(model, content_of_row(batch, batch.order[work.at + 1]).hashes)
-    batch.records[work.row].classes = model.classes
+        _fetch_ahead(work, model, batch)
+    model_steps.predict(model, scratch, batch.mode < SCORING)
+    batch.records[work.row].classes = batch.classes[work.row] = model.classes
     first, second, count = scratch.proba, scratch.plain, model.classes
     if batch.mode == LIKELIHOODS:
         first, second = _class_head(work, stream).likelihood, scratch.confounders[0].head.likelihood
