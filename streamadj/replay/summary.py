@@ -9,6 +9,7 @@ from streamadj.records.batch import CONFOUNDER
 from streamadj.records.check import kind_of
 from streamadj.records.columns import is_content, is_input
 from streamadj.replay.run import Run
+from streamadj.report.selection import selection_findings
 from streamadj.settings import DAY, Settings
 from streamadj.status import Caution, Comparison, Confounder, Event, ModelSummary, Selection, Shares, Source, Status
 
@@ -19,8 +20,6 @@ _SHARES = 5
 """Classes whose share is shown."""
 _LOW_TRUST = 0.5
 """The trust below which the text is said to be a weak guide to a confounder's association with the label."""
-_UNCOVERED = 0.01
-"""The share of messages without a chance of a label that is worth a warning."""
 _COUNTS = {
     "expired": "messages got no label within the horizon (--horizon)",
     "evicted": "messages left before the horizon for lack of room (--waiting-mb)",
@@ -40,12 +39,6 @@ _WAITING = {
     "messages": "messages still wait for their label",
     "held_labels": "of those have a label that --label-delay still holds back",
     "labels": "labels still wait for their message",
-}
-_DIAGNOSES = {
-    "too few": "It is too early to tell which messages get labels.",
-    "all labelled": "Next to every message gets a label, so there is no selection to correct.",
-    "at random": "Labels look missing completely at random: the text does not tell which messages get one.",
-    "depends on text": "Which messages get a label depends on their text, and the weights correct for that.",
 }
 
 
@@ -263,38 +256,8 @@ def _labels(status: Status) -> list[str]:
 
 
 def _selection(selection: Selection | None) -> list[str]:
-    if selection is None:
-        return []
-    facts = [
-        _DIAGNOSES[selection.diagnosis],
-        f"Share labelled: {_number(selection.labelled_share, '.1%')}. "
-        f"Effective sample size: {selection.effective_sample_size:,.0f}. "
-        f"Weights clipped: {_number(selection.clipped_share, '.1%')}.",
-        f"Weighted accuracy: {_number(selection.weighted_accuracy)} "
-        f"(plain {_number(selection.weighted_plain_accuracy)})",
-    ]
-    if selection.diagnosis == "too few":
-        facts.append(
-            "Nothing is learned about selection until messages pass the horizon, and until then every weight is 1. "
-            "If labels come with their message or never, give --horizon 0."
-        )
-    if (selection.uncovered_share or 0) >= _UNCOVERED:
-        facts.append(
-            f"Warning: {selection.uncovered_share:.0%} of recent messages are of a kind that is almost never labelled. "
-            "No weight can make up for that, and the scores say nothing of them."
-        )
-    if selection.audited:
-        verdict = {None: "are too few to tell whether", True: "show that", False: "give no sign that"}
-        facts.append(
-            f"The {selection.audited:,} audited labels {verdict[selection.depends_on_label]} getting a label depends "
-            f"on the label itself. Accuracy on them: {_number(selection.audited_accuracy)}"
-        )
-    else:
-        facts.append(
-            "Whether getting a label depends on the label itself cannot be seen without labels audited at random; "
-            "mark those with --audited."
-        )
-    return ["Selection", *(line for fact in facts for line in paragraph(fact, "  "))]
+    lines = [line for fact in selection_findings(selection) for line in paragraph(fact, "  ")] if selection else []
+    return ["Selection", *lines] * bool(lines)
 
 
 def _notes(run: Run) -> Iterator[str]:

@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 from streamadj.report.outcomes import Outcomes
 from streamadj.report.page import percent, signed
+from streamadj.report.selection import selection_findings
 from streamadj.report.shifts import Shift, move
-from streamadj.status import Confounder, Event, Selection, Source, Status
+from streamadj.status import Confounder, Event, Source, Status
 
 _NEGLIGIBLE = 0.003
 """A difference in accuracy that is not worth a claim."""
@@ -29,7 +30,7 @@ def findings(
             f"of the time, and the plain model {percent(plain.accuracy)}."
         )
     if status.selection:
-        sentences.append(" ".join(_selection(status.selection)))
+        sentences.append(" ".join(selection_findings(status.selection)))
     return sentences
 
 
@@ -123,25 +124,3 @@ def _confounder(confounder: Confounder, events: Sequence[Event], zone: tzinfo) -
         yield f"No shift was seen in the label's correlation with {confounder.name}, now {signed(confounder.r_labels)}."
     if confounder.worth_adjusting is False:
         yield f"So far {confounder.name} is not worth adjusting for: doing so has not clearly beaten the plain model."
-
-
-def _selection(selection: Selection) -> Iterator[str]:
-    yield {
-        "too few": "Too few messages have stopped waiting to tell who gets labelled.",
-        "all labelled": "All messages get labels, so no selection needs correcting.",
-        "at random": "Labels look missing completely at random: the text does not tell who gets one.",
-        "depends on text": "Who gets a label depends on the text, so the labelled messages are no random sample.",
-    }[selection.diagnosis]
-    if selection.diagnosis == "depends on text":
-        yield (
-            f"Weighted to make up for that, accuracy is {percent(selection.weighted_accuracy)}, and the labels count "
-            f"as {selection.effective_sample_size:,.0f}."
-        )
-    if selection.uncovered_share:
-        yield f"{percent(selection.uncovered_share)} of recent messages are of a kind that is next to never labelled."
-    if selection.diagnosis != "all labelled":
-        yield {
-            None: "Whether it depends on the label itself cannot be seen without enough randomly audited labels.",
-            True: "The audited labels show that it depends on the label itself, for which no weight can make up.",
-            False: "The audited labels show no dependence on the label itself.",
-        }[selection.depends_on_label]

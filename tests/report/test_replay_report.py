@@ -48,7 +48,7 @@ def report(replay, tmp_path):
                 for row in SPEECHES
             ],
             {"selection": "general", "horizon": 86_400},
-            "depends on the text",
+            "depends on their text",
         ),
     ],
 )
