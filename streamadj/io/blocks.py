@@ -89,6 +89,10 @@ class Request:
     missing: Counter[str] = field(default_factory=Counter)
     """Gets the number of such cells, by key."""
 
+    def note_missing(self) -> None:
+        if counts := ", ".join(f"{count:,} in {self.wanted[key]!r}" for key, count in self.missing.items() if count):
+            self.notes.add(f"Cells such as a bare NA were taken as missing: {counts} (--missing gives another list).")
+
 
 def gathered(items: Iterable[T], size: int, size_of: Callable[[T], int] = attrgetter("nbytes")) -> Iterator[list[T]]:
     """The items in lists of at least so many bytes, or of `BLOCK_ROWS` items, but for the last."""

@@ -29,7 +29,8 @@ def fit(row: Sequence[str], request: Request) -> Fit:
     """
     names = set(map(fold, set(row)))
     found = {key for key, name in request.wanted.items() if fold(name) in names}
-    whole = found >= request.wanted.keys() - request.optional
+    needed = request.wanted.keys() - request.optional
+    whole = found >= needed if needed else len(found) > 1
     enough = len(found) > 1 and ("label" in found or any(map(is_content, found)))
     return Fit(bool(found) and (whole or enough), len(found), 0 if found else min(sum(map(bool, row)), 3))
 

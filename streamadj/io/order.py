@@ -25,13 +25,13 @@ _PIECE_BYTES = 1 << 18
 
 
 class Order:
-    """Gives each record its place in time, and sees whether the records come in that order already."""
+    """Gives each record its place in time, and sees what order the records come in."""
 
     def __init__(self) -> None:
-        self.sorted = True
-        self.times: set[int] = set()
-        """Two of the distinct times at most. A single one, such as the day of an export, orders nothing."""
+        self.sorted, self.timed, self._tied = True, False, False
         self._file, self._last = -1, NO_TIME
+        self._counts: Counter[str] = Counter()
+        self._last_label, self._changes = pa.nulls(0, pa.string()), 0
 
     def keys(self, micros: Integers, file: int) -> Integers:
         """The times. A record without one stays behind the record above it in its file."""
@@ -42,10 +42,23 @@ class Order:
             above = np.maximum.accumulate(np.where(missing, -1, np.arange(len(micros))))
             keys = np.append(micros, self._last if file == self._file else NO_TIME)[above]
         self.sorted &= bool(keys[0] >= self._last and np.all(keys[1:] >= keys[:-1]))
-        if len(self.times) < 2 and len(known := micros[~missing & (micros != LAST)]):
-            self.times |= {known.min(), known.max()}
+        self._tied |= bool(keys[0] == self._last or not np.diff(np.sort(keys)).all())
+        self.timed |= bool(np.any(~missing & (micros != LAST)))
         self._file, self._last = file, int(keys[-1])
         return keys
+
+    def see_labels(self, labels: pa.Array) -> None:
+        if self._tied and len(self._counts) <= MAX_CLASSES and len(labels := pc.utf8_lower(labels.drop_null())):
+            counts = labels.value_counts()
+            self._counts.update(dict(zip(*(column.to_pylist() for column in counts.flatten()), strict=True)))
+            labels, self._last_label = pa.concat_arrays([self._last_label, labels]), labels[-1:]
+            self._changes += pc.not_equal(labels[1:], labels[:-1]).true_count
+
+    @property
+    def by_label(self) -> bool:
+        """Whether some times are tied, and the label changes at most a fifth as often as in a random order."""
+        total = self._counts.total()
+        return 0 < self._changes <= (total - sum(count**2 for count in self._counts.values()) / max(total, 1)) / 5
 
 
 def in_time_order(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -70,43 +83,28 @@ def in_time_order(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]
             left = [rows[final:]]
 
 
-class LabelRuns:
-    """Sees whether the records are sorted by their label, or nearly so: in long runs of one class."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
-        self._last = pa.nulls(0, pa.string())
-        self._changes = 0
-
-    def see(self, labels: pa.Array) -> None:
-        if len(labels := pc.utf8_lower(labels.drop_null())) and len(self._counts) <= MAX_CLASSES:
-            counts = labels.value_counts()
-            self._counts.update(dict(zip(*(column.to_pylist() for column in counts.flatten()), strict=True)))
-            labels, self._last = pa.concat_arrays([self._last, labels]), labels[-1:]
-            self._changes += pc.not_equal(labels[1:], labels[:-1]).true_count
-
-    @property
-    def sorted(self) -> bool:
-        """Whether the label changes a fifth as often as it would in a random order, or less."""
-        total = self._counts.total()
-        return 0 < self._changes <= (total - sum(count**2 for count in self._counts.values()) / max(total, 1)) / 5
-
-
-def shuffled(batches: Iterable[pa.RecordBatch], seed: int, labelled_first: bool = False) -> Iterator[pa.RecordBatch]:
-    """The records in a random order, by the same sort with random keys.
-
-    With ``labelled_first``, the unlabelled messages follow the labelled in their own order, and then the late labels.
-    """
+def shuffled(batches: Iterable[pa.RecordBatch], seed: int) -> Iterator[pa.RecordBatch]:
+    """The records in a random order, by the same sort with random keys."""
     rng = np.random.default_rng(seed)
+    return in_time_order(_with(batch, KEY, rng.integers(1 << 62, size=len(batch))) for batch in batches)
 
-    def keyed(batch: pa.RecordBatch) -> pa.RecordBatch:
-        keys = rng.integers(1 << 62, size=len(batch))
-        if labelled_first:
-            late, unlabelled = mask(batch["text"].is_null()), mask(batch["label"].is_null())
-            keys = np.where(unlabelled, 1 << 62, keys + late * (1 << 62))
-        return batch.drop_columns([KEY]).append_column(KEY, pa.array(keys))
 
-    return in_time_order(map(keyed, batches))
+def ties_shuffled(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The records in time order, and those of one time in a seeded random order.
+
+    Of one time, the unlabelled messages follow the labelled in their own order, and then come the late labels.
+    """
+    rng = np.random.default_rng(0)
+
+    def serials(batch: pa.RecordBatch) -> Integers:
+        drawn = rng.integers(1 << 61, size=len(batch)) + mask(batch["text"].is_null()) * (1 << 62)
+        return np.where(mask(batch["label"].is_null()), batch[SERIAL].to_numpy() + (1 << 61), drawn)
+
+    return in_time_order(_with(batch, SERIAL, serials(batch)) for batch in batches)
+
+
+def _with(batch: pa.RecordBatch, name: str, values: Integers) -> pa.RecordBatch:
+    return batch.drop_columns([name]).append_column(name, pa.array(values))
 
 
 def _set_aside(batches: Iterable[pa.RecordBatch], pieces: Spool) -> Iterator[tuple[int, int, int]]:

@@ -16,7 +16,7 @@ from streamadj.io.blocks import Block, Dialect, Notes, Request, listed
 from streamadj.io.containers import read_tables
 from streamadj.io.files import STDIN, Paths, compression_of, find_files, format_of
 from streamadj.io.headers import Header, require
-from streamadj.io.order import FILE, KEY, LAST, PLACE, SERIAL, LabelRuns, Order, alike, in_time_order, shuffled
+from streamadj.io.order import FILE, KEY, LAST, PLACE, SERIAL, Order, alike, in_time_order, shuffled, ties_shuffled
 from streamadj.io.skipped import Skipped
 from streamadj.io.spool import Spool
 from streamadj.io.survey import Survey, holds_dates, holds_prose
@@ -31,7 +31,9 @@ from streamadj.records.vectors import refuse_odd_lengths
 
 _NULLABLE = ("id", "time", "label", "audited", "z", "vector", "suggestion")
 """Where a bare NA is no value. As a text, an author or a tenant, it may well be meant."""
-_SHUFFLED = "The rows are sorted by label, so they were learned in a random order (--time '' keeps theirs)."
+_SHUFFLED = (
+    "The rows are sorted by label, so those with equal times or none were shuffled (--time '' keeps file order)."
+)
 _PAST_A_LIMIT = ("too many classes", "too many values")
 
 
@@ -57,7 +59,7 @@ class Source:
     """A seed, for a random order in place of time order. The batches then have no times."""
     assumed: frozenset[str] = frozenset()
     """The parts whose columns no flag names, which a look at the files may settle. With ``time`` among them, a lone
-    column of dates is the time, and a file without times that is sorted by its label is shuffled."""
+    column of dates is the time."""
     resumed: bool = False
     """Whether a loaded model may have the messages of a file of late labels."""
     tentative: frozenset[str] = frozenset()
@@ -181,29 +183,29 @@ class Source:
         return ((Header(name, named=self.piped or name in named), blocks) for name, blocks in tables)
 
     def _in_order(self) -> Iterator[pa.RecordBatch]:
-        order, runs = Order(), LabelRuns()
+        order = Order()
         if self.shuffle is None and (self.piped or self._parquet_in_order()):
             yield from self._checked(order)
             return
         # Reading everything first also brings any refusal before the first prediction.
         with closing(Spool()) as spool:
-            self.total, mixable = 0, self.by_time and "time" in self.assumed and self.columns.label
+            self.total = 0
             for batch in filter(len, self._checked(order)):
                 spool.add(batch)
                 self.total += len(batch)
-                if mixable and len(order.times) < 2:
-                    runs.see(batch["label"])
+                if self.by_time and self.columns.time and self.columns.label:
+                    order.see_labels(batch["label"])
             batches = alike(spool, spool.schemas)
             if self.shuffle is not None:
                 yield from shuffled(batches, self.shuffle)
-            elif runs.sorted and len(order.times) < 2:
+            elif order.by_label:
                 self.notes.add(_SHUFFLED)
-                yield from shuffled(batches, 0, labelled_first=True)
+                yield from ties_shuffled(batches)
             else:
-                yield from in_time_order(batches) if self.by_time and order.times and not order.sorted else batches
+                yield from in_time_order(batches) if self.by_time and order.timed and not order.sorted else batches
 
     def _parquet_in_order(self) -> bool:
-        """Parquet lets the times be read alone, which is far quicker than setting all the records aside."""
+        """Parquet lets the times and labels be read alone, which is far quicker than setting all the records aside."""
         plain = (format_of(path) == "parquet" and not compression_of(path) and path.is_file() for path in self.files)
         if self.strict or not all(plain):
             return False
@@ -217,17 +219,20 @@ class Source:
             return False
         self._require(headers, request)
         period = Period(self.since, self.until, self.columns)
-        only_times = replace(request, wanted={"time": self.columns.time} if self.columns.time else {})
-        for file, (_, blocks) in enumerate(self._tables(only_times)):
+        parts = ("time", "label") if self.by_time and self.columns.time else ("time",)
+        wanted = {part: name for part, name in request.wanted.items() if part in parts}
+        for file, (_, blocks) in enumerate(self._tables(replace(request, wanted=wanted))):
             for block in blocks:
                 total += len(block.places)
-                if (times := self._cells(block, request, {}).get("time")) is not None and len(times):
+                if (times := (cells := self._cells(block, request, {})).get("time")) is not None and len(times):
                     period.holds(order.keys(parse_times(times, zones=self.columns.zones).micros, file))
                     # How written times are read is settled only as the records are checked.
                     if self.by_time and (times.type == pa.string() or not order.sorted):
                         return False
+                if "label" in cells:
+                    order.see_labels(cells["label"])
         self.total = total - period.left_out
-        return len(order.times) != 1
+        return not order.by_label
 
     def _checked(self, order: Order) -> Iterator[pa.RecordBatch]:
         """The valid records in file order, with what is needed to sort them and to say where they are from."""
@@ -287,9 +292,7 @@ class Source:
             self._require(self._headers, request)
         if others := listed((header.file for header in self._headers if header.is_other and header.rows), 300):
             self.notes.add(f"Not read, as they have no column {self.columns.texts[0]!r}: {others}.")
-        if self.missing:
-            counts = ", ".join(f"{count:,} in {name!r}" for name, count in self.missing.items())
-            self.notes.add(f"Cells such as a bare NA were taken as missing: {counts} (--missing gives another list).")
+        request.note_missing()
         if self.skipped and not valid:
             raise self.skipped.none_usable()
         if len(self.dropped) == valid > 0:  # Then a flag names the wrong column.

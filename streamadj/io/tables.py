@@ -51,4 +51,5 @@ def read_columns(
         for name in names:
             if f"column:{name}" not in header.parts:
                 raise header.lacks(name)
+    request.note_missing()
     return pa.Table.from_batches(batches, schema)

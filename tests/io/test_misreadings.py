@@ -4,9 +4,11 @@ import io
 import json
 import random
 import zipfile
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from itertools import pairwise
 
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
@@ -29,6 +31,17 @@ def test_rows_sorted_by_label_are_shuffled_the_same_way_each_time(source, runs):
     assert sorted(texts) == sorted(column(source(content, columns=Columns(time=None))))
     assert texts == column(source(content, **NO_FLAGS))
     assert 150 < sum(int(text[1:]) for text in texts[:100]) / 100 < 250
+
+
+@pytest.mark.parametrize("keys", [["time", "label"], ["label", "time"], ["label"]])
+@pytest.mark.parametrize("name", ["in.csv", "in.parquet"])
+def test_rows_sorted_by_label_are_shuffled_within_each_day(source, keys, name):
+    rows = [{"time": date(2024, 3, 1 + i % 5), "text": f"t{i}", "label": "ab"[i % 2]} for i in range(400)]
+    write, file = (pyarrow.csv.write_csv, pq.write_table)[name == "in.parquet"], io.BytesIO()
+    write(pa.Table.from_pylist(rows).sort_by([(key, "ascending") for key in keys]), file)
+    found = source(file.getvalue(), name).table().to_pydict()
+    assert (found["time"], len(set(found["text"]))) == (sorted(found["time"]), 400)
+    assert 160 < sum(one != other for one, other in pairwise(found["label"])) < 240
 
 
 def test_mixed_rows_and_rows_with_times_keep_their_order(source):
