@@ -93,6 +93,8 @@ def shares(
     outputs, report = {f"--{name}": path for name, path in paths.items()}, paths.pop("report")
     check_outputs(outputs, [*source.files, *labels, *keyword_files()], source.paths, replaced=["--report"])
     used = {name: value for name, value in settings.items() if name not in _OF_STREAMS.split()}
+    if labels:  # Then --label may name a column of the sheets alone.
+        source = dataclasses.replace(source, optional=frozenset({*(source.optional or ()), "label"}))
     start = begin(source, used, load, outputs)
     sheets = Labels.read(labels, start.source.columns) if labels else None
     piped = any(path and is_stdout(path) for path in paths.values())

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from streamadj.engine import category_key
 from streamadj.errors import StreamadjError
+from streamadj.io.blocks import Notes
 from streamadj.io.skipped import Skipped
 from streamadj.labels.coders import krippendorff_alpha, majority, misspellings
 from streamadj.labels.keys import Draw, strings
@@ -21,6 +22,7 @@ from streamadj.records.columns import Columns
 _RETYPED = r"^'?0*(.+?)(?:\.0+)?$"
 """What is left of an id after a spreadsheet has taken it for a number, or has marked it as text."""
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d{15}0+")
+_NO_LABEL = "{} has nothing in a column 'label' (--label names another)."
 
 
 class Message(NamedTuple):
@@ -39,6 +41,7 @@ class Joined:
 
     files: Sequence[str]
     skipped: Skipped
+    notes: Sequence[str]
     messages: dict[int, Message] = field(default_factory=dict)
     votes: dict[int, list[Entry]] = field(default_factory=dict)
     labels: dict[int, str] = field(default_factory=dict)
@@ -86,6 +89,7 @@ class Joined:
     def problems(self) -> Iterator[str]:
         if blank := sum(not votes for votes in self.votes.values()):
             yield f"Rows left blank: {blank:,}."
+        yield from self.notes
         if self.unmatched:
             yield f"Labels that match no message: {len(self.unmatched):,}, {self._about_unmatched()}."
         if self.ambiguous:
@@ -117,16 +121,17 @@ class Joined:
 class Labels:
     """The entries of some files. Give `candidates` every batch of the corpus, and `join` all that it returned."""
 
-    def __init__(self, files: Sequence[str], entries: Sequence[Entry], skipped: Skipped | None = None) -> None:
-        self.files, self.entries, self._skipped = files, entries, skipped or Skipped()
-        self.keys = pa.array({entry.address.key for entry in entries if entry.address}, pa.uint64())
-        self._ids = pa.array({_retyped(entry.id) for entry in entries if entry.id and not entry.address}, pa.string())
+    def __init__(self, files: Mapping[str, Sequence[Entry]], skipped: Skipped, notes: Sequence[str] = ()) -> None:
+        self.files, self.entries = [*files], [entry for entries in files.values() for entry in entries]
+        blank = (name for name, entries in files.items() if not any(entry.label for entry in entries))
+        self._skipped, self._notes = skipped, [*notes, *(_NO_LABEL.format(name) for name in blank)]
+        self.keys = pa.array({entry.address.key for entry in self.entries if entry.address}, pa.uint64())
+        self._ids = pa.array({_retyped(own.id) for own in self.entries if own.id and not own.address}, pa.string())
 
     @classmethod
     def read(cls, paths: Sequence[Path], columns: Columns) -> Self:
-        paths, skipped = list({path.resolve(): path for path in paths}.values()), Skipped()
-        entries = [entry for path in paths for entry in read_entries(path, columns, skipped)]
-        return cls([*map(str, paths)], entries, skipped)
+        paths, skipped, notes = list({path.resolve(): path for path in paths}.values()), Skipped(), Notes()
+        return cls({str(path): read_entries(path, columns, skipped, notes) for path in paths}, skipped, notes)
 
     def candidates(self, batch: pa.RecordBatch) -> list[Message]:
         """The messages that the labels may mean, from a batch that has the columns `key` and `place`."""
@@ -148,12 +153,19 @@ class Labels:
                 index[message.id].append(message)
                 index["retyped", _retyped(message.id)].append(message)
             index[message.key].append(message)
-        joined = Joined(self.files, self._skipped, drawn={entry.draw for entry in self.entries if entry.draw})
+        joined = Joined(self.files, self._skipped, self._notes)
+        joined.drawn = {entry.draw for entry in self.entries if entry.draw}
+        texts = {(message.text or "").strip() for message in candidates}
         for entry in self.entries:
             ways = (entry.address, entry.address.key) if entry.address else (entry.id, ("retyped", _retyped(entry.id)))
             found = next((index[way] for way in ways if way in index), [])
             if entry.model:
                 found = [message for message in found if category_key(message.model or "") == category_key(entry.model)]
+            if len(found) == 1 and entry.label and entry.text in texts and entry.text != (found[0].text or "").strip():
+                raise StreamadjError(
+                    f"{entry.coder}: the row with the id {entry.id!r} has the text of one message and the 'draw' of "
+                    "another, as when only some columns are sorted; put the rows together again"
+                )
             if len(found) == 1:
                 _enter(joined, found[0], entry)
             elif entry.label:
@@ -165,8 +177,7 @@ class Labels:
 
 def require_labels(joined: Joined) -> None:
     if not joined.labels:
-        told = [f"no message gets a label from the column 'label' of {', '.join(joined.files)}.", *joined.problems()]
-        raise StreamadjError(" ".join(told))
+        raise StreamadjError(" ".join([f"no message gets a label from {', '.join(joined.files)}.", *joined.problems()]))
 
 
 def _enter(joined: Joined, message: Message, entry: Entry) -> None:

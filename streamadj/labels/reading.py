@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from streamadj.errors import StreamadjError
 from streamadj.io import read_columns
+from streamadj.io.blocks import Notes
 from streamadj.io.skipped import Skipped
 from streamadj.labels.keys import Address, Draw
 from streamadj.records.columns import Columns, fold, several
@@ -25,11 +26,13 @@ class Entry(NamedTuple):
     label: str | None
     model: str | None = None
     """The tenant, where the file names it."""
+    text: str | None = None
+    """What the coder read, in a sheet from `sample`."""
 
 
 def wanted_columns(columns: Columns) -> list[str]:
     """A sheet has `id` and `label`, and a coder's own file may use the corpus's names for them."""
-    names = ["id", "label", "draw", *_CODERS, *_FURTHER_LABELS, columns.id, columns.label, _tenant(columns)]
+    names = ["id", "label", "draw", "text", *_CODERS, *_FURTHER_LABELS, columns.id, columns.label, _tenant(columns)]
     return list({fold(name): name for name in reversed(names) if name}.values())
 
 
@@ -37,10 +40,11 @@ def _tenant(columns: Columns) -> str | None:
     return columns.sources.get("model")
 
 
-def read_entries(path: Path, columns: Columns, skipped: Skipped) -> list[Entry]:
+def read_entries(path: Path, columns: Columns, skipped: Skipped, notes: Notes) -> list[Entry]:
     names = wanted_columns(columns)
+    nullable = () if columns.missing else [name for name in names if name != "text"]
     try:
-        table = read_columns([str(path)], (), names, skipped, nullable=() if columns.missing else names)
+        table = read_columns([str(path)], (), names, skipped, notes, nullable)
     except StreamadjError as error:
         cause, _, remedy = str(error).rpartition("; ")
         if "--" not in remedy:
@@ -59,7 +63,7 @@ def entries(name: str, table: Mapping[str, Sequence[str | None]], columns: Colum
         return next(found, [None] * max(map(len, table.values()), default=0))
 
     ids, words, coders = first(columns.id, "id"), first("draw"), first(*_CODERS)
-    models = first(_tenant(columns))
+    models, texts = first(_tenant(columns)), first("text")
     if not any(ids) and not any(words):
         raise StreamadjError(f"{name} has no ids: a file of labels needs the columns 'id' and 'label'")
     answers = {column: filled[column] for column in _FURTHER_LABELS if column in filled}
@@ -75,4 +79,4 @@ def entries(name: str, table: Mapping[str, Sequence[str | None]], columns: Colum
             label = None if (labels[row] or "").lower() in missing else labels[row]
             if given or address or label:
                 who = [name, *[column] * (len(answers) > 1), *filter(None, [coder])]
-                yield Entry(", ".join(who), given, address, draw, label, models[row])
+                yield Entry(", ".join(who), given, address, draw, label, models[row], texts[row] if draw else None)

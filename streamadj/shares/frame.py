@@ -14,6 +14,7 @@ from streamadj import encoder
 from streamadj.classifier.columns import column_names, listed, pandas_of
 from streamadj.engine import Engine
 from streamadj.errors import StreamadjError
+from streamadj.io.blocks import Notes
 from streamadj.io.skipped import Skipped
 from streamadj.labels.joining import Labels
 from streamadj.labels.reading import entries, read_entries, wanted_columns
@@ -102,6 +103,8 @@ class Study:
         settings, periods = start if isinstance(start, Settings) else start.settings, _periods(every, given)
         columns = Columns(**given | {name: getattr(settings, name) for name in _INPUTS})
         given |= {"confounders": (*given.get("confounders", ()), *several(by))}
+        if labels is not None:  # Then it may name a column of the sheets alone.
+            given.pop("label", None)
         with Corpus(periods, several(by), settings.model_per) as corpus:
             corpus.read(_batches(frame, with_groups(columns, several(by), periods), given, periods))
             loaded = None if model is None else "a trained model" if isinstance(model, Engine) else str(model)
@@ -189,20 +192,18 @@ def _labels(given: Any, columns: Columns) -> Labels | None:
         return None
     # A list of dicts is one table's rows.
     is_list = isinstance(given, list | tuple) and not any(isinstance(item, dict) for item in given)
-    names, found, skipped = [], [], Skipped()
+    found, skipped, notes = {}, Skipped(), Notes()
     for number, item in enumerate(given if is_list else [given], 1):
         if isinstance(item, str | os.PathLike):
-            names.append(str(item))
-            found += read_entries(Path(item), columns, skipped)
+            found[str(item)] = read_entries(Path(item), columns, skipped, notes)
             continue
-        names.append(f"frame {number}")
         wanted, bad = {f"column:{name}": name for name in wanted_columns(columns)}, dict[int, str]()
         cells = as_cells(fields_of(listed("labels", item), bad).find_all(wanted), wanted, bad)
         for row, reason in sorted(bad.items()):
             raise StreamadjError(f"row {row} of the labels: {reason}")
         table = {wanted[part]: trimmed(column).to_pylist() for part, column in cells.items()}
-        found += entries(names[-1], table, columns)
-    return Labels(names, found, skipped)
+        found[f"frame {number}"] = list(entries(f"frame {number}", table, columns))
+    return Labels(found, skipped, notes)
 
 
 def _like(frame: Any, table: pa.Table) -> Any:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from streamadj.engine import Engine, category_key
 from streamadj.estimates.audits import MOST_UNANSWERED
 from streamadj.estimates.intervals import Array, index_in
+from streamadj.io.skipped import Skipped
 from streamadj.labels.joining import Joined, Labels
 from streamadj.labels.keys import strings
 from streamadj.labels.reading import Entry
@@ -75,7 +76,7 @@ def _late_labels(corpus: Corpus) -> tuple[list[pa.RecordBatch], int]:
     records = table.combine_chunks().to_batches()[0]
     fields = zip(*(strings(records, name).to_pylist() for name in ("id", "label", "model")), strict=True)
     entries = [Entry(str(row), name, None, None, label, model) for row, (name, label, model) in enumerate(fields)]
-    late = corpus.join(Labels([], entries))
+    late = corpus.join(Labels({"late labels": entries}, Skipped()))
     last = {place: int(votes[-1].coder) for place, votes in late.votes.items() if votes}
     found = records.take(pa.array(last.values(), pa.int64())).append_column("place", pa.array(last, pa.int64()))
     return [found], len(late.unmatched) + len(late.ambiguous)

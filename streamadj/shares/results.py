@@ -1,6 +1,6 @@
 """All that `shares` finds in a corpus."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC
 from functools import cached_property
@@ -16,7 +16,7 @@ from streamadj.settings import Settings
 from streamadj.shares.corpus import Corpus
 from streamadj.shares.design import find_design
 from streamadj.shares.estimation import Estimates, Estimation
-from streamadj.shares.labelled import find_labelled
+from streamadj.shares.labelled import Labelled, find_labelled
 from streamadj.shares.tables import differences_table, labels_needed, shares_table
 
 
@@ -79,6 +79,7 @@ def analyse(
     if sheets := corpus.join(labels) if labels else None:
         require_labels(sheets)
     labelled = find_labelled(corpus, sheets, settings)
+    notes = list(_about_sheets(sheets, labelled)) if sheets else []
     design, models, done = find_design(labelled, sheets), [], 0
 
     def advance(messages: int) -> None:
@@ -101,13 +102,29 @@ def analyse(
         "Repeats of a message, by id and text": corpus.repeats,
         f"Models with no label, such as {''.join(unclassed[:1])!r}": len(unclassed),
     }
-    notes = [f"{words}, not counted: {count:,}." for words, count in counts.items() if count]
+    notes += [f"{words}, not counted: {count:,}." for words, count in counts.items() if count]
     if not design.covers[:, 1:-1].all():
         notes.append(
             "A sheet was drawn from only a part of this corpus, or has no label for some of its periods or groups. "
             "It counts as a random sample only in those that it covers."
         )
     return Results(corpus, files, settings, loaded, sheets, [found for found in models if found.classes], notes)
+
+
+def _about_sheets(sheets: Joined, labelled: Labelled) -> Iterator[str]:
+    own, others = len(labelled.table) - len(sheets.labels), labelled.messages.sum() - len(sheets.labels)
+    if sheets.draws and own > 0.9 * others:
+        raise StreamadjError(
+            "the corpus has a label of its own for (nearly) every message, so the sample would count for nothing. Give "
+            "--label '' to ignore those, and name their column with --suggestion if they are another model's answers"
+        )
+    if own > 0:
+        yield f"The corpus has its own labels for {own:,} more messages, which count too (--label '' ignores them)."
+    if others > own and not sheets.drawn and not labelled.audited.any():
+        yield (
+            "Without the column 'draw', the labels are not taken for a random sample. If streamadj sample drew them, "
+            "run it again in the same way, and give that empty sheet with --labels too."
+        )
 
 
 def _start_of(start: Engine | Settings, tenant: str | None) -> Engine | Settings:

@@ -34,6 +34,7 @@ def joined(*sheets, corpus=CORPUS, suffix="csv"):
         "id,label,time\n9,b,2031-05-05\n007,a,1999-01-01\n",
         "id,text,label\n9,three,b\n007,one,a\n",
         "ID;Label\n9.0;b\n7;a\n;\n",
+        "Coder,Ann\n\nid,label\n9,b\n007,a\n",
     ],
 )
 def test_labels_join_by_id_whatever_their_order_times_and_spelling(sheet):
@@ -45,6 +46,10 @@ def test_blank_and_unmatched_rows_are_counted():
     assert labels == ["a", None, None]
     assert "Rows left blank: 1." in told
     assert "match no message: 1, such as '5.70306E+17', which a spreadsheet has rounded" in told
+
+
+def test_a_coder_who_renamed_the_column_is_not_passed_over_in_silence():
+    assert "b.csv has nothing in a column 'label'" in joined("id,label\n8,a\n", "id,code\n8,b\n")[1]
 
 
 def test_an_id_of_two_messages_is_never_guessed_and_a_repeat_is_labelled_once():
@@ -105,13 +110,15 @@ def test_a_file_that_gives_no_label_is_refused_with_the_cause(sheet, cause):
 
 def test_a_workbook_may_have_a_codebook_beside_its_labels():
     book = openpyxl.Workbook()
-    for row in (["class", "meaning"], ["a", "the first"]):
+    for row in (["label", "meaning"], ["a", "the first"]):
         book.active.append(row)
     for row in (["id", "label"], [8, "a"], [9, "NA"]):
         (book["coded"] if "coded" in book else book.create_sheet("coded")).append(row)
     book.save("a.xlsx")
     Path("corpus.csv").write_text(CORPUS)
-    assert with_labels(Source(["corpus.csv"]), [Path("a.xlsx")]).table()["label"].to_pylist() == [None, "a", None]
+    source = with_labels(Source(["corpus.csv"]), [Path("a.xlsx")])
+    assert source.table()["label"].to_pylist() == [None, "a", None]
+    assert "bare NA were taken as missing: 1 in 'label'" in " ".join(account(source))
 
 
 def test_a_sheet_in_another_encoding_gets_a_remedy_that_works():

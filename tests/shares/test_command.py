@@ -114,6 +114,32 @@ def test_label_studios_export_is_a_sheet_though_it_has_ids_of_its_own():
     assert read().id.tolist() == [sheet.id[0]]
 
 
+def test_a_sheet_of_which_only_some_columns_were_sorted_is_refused():
+    sheet = coded()
+    sheet.sort_values("text").assign(draw=sheet.draw.to_numpy()).to_csv("sheet.csv", index=False)
+    assert "only some columns are sorted" in run("shares bare.csv --labels sheet.csv", status=1)
+
+
+def test_a_sheet_whose_columns_were_renamed_or_deleted_can_give_the_same_shares():
+    sheet = coded()
+    expected = estimate_shares(read("bare.csv"), labels=sheet).share.tolist()
+    (renamed := sheet.rename(columns={"label": "topic"})).drop(columns="draw").to_csv("sheet.csv", index=False)
+    assert estimate_shares(read("bare.csv"), labels=renamed, label="topic").share.tolist() == expected
+    assert "give that empty sheet" in run("shares bare.csv --labels sheet.csv --label topic")
+    run("sample bare.csv --n 120 --out empty.csv")
+    run("shares bare.csv --labels sheet.csv --labels empty.csv --label topic --out out.csv")
+    assert read().share.tolist() == pytest.approx(expected)
+
+
+def test_a_models_answers_in_the_column_label_are_not_taken_for_the_truth():
+    coded()
+    assert "its own labels for" in run("shares in.csv --labels sheet.csv")
+    GIVEN.assign(label="y0").to_csv("in.csv", index=False)
+    assert "--suggestion" in run("shares in.csv --labels sheet.csv", status=1)
+    run("shares in.csv --labels sheet.csv --label= --suggestion label --out out.csv")
+    assert read().low[0] < (CORPUS.truth == "y0").mean() < read().high[0] < 0.7
+
+
 def test_without_periods_no_time_is_needed_and_blank_rows_are_counted_first():
     sheet = coded()
     sheet.assign(label=sheet.label.mask(sheet.index >= 100)).to_csv("sheet.csv", index=False)
