@@ -125,7 +125,7 @@ class Selection(Struct, frozen=True):
     """Whether getting a label depends on the label itself. Only audited labels can tell."""
 
 
-class Share(Struct, frozen=True):
+class Share(Struct, frozen=True, gc=False):
     """A class's share of some messages, and its 95% interval. Without ground for an estimate there are only bounds."""
 
     share: float | None

@@ -39,7 +39,7 @@ class Runner:
 
     def __init__(self, settings: Settings) -> None:
         self.work, self.watcher = Work(steps=FEWEST_STEPS), Watcher(settings)
-        self.work.scratch, self.work.row = setup.new_scratch(), NONE
+        self.work.scratch, self.work.row = setup.new_scratch(settings), NONE
         self._traced, self._is_shielded = list[Tenant](), False
         self._events: list[Placed] | None = None
         self._outcomes: list[NDArray[Any]] = []

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamadj.compiled import Floats, entry, resize
 from streamadj.compiled.lanes import LANES, padded
-from streamadj.limits import MAX_CANDIDATES, MAX_COMBINATIONS, MAX_CONFOUNDERS, MAX_SUGGESTIONS, MAX_VALUES
+from streamadj.limits import MAX_COMBINATIONS, MAX_VALUES
 from streamadj.model import (
     association,
     experts,
@@ -50,6 +50,11 @@ def _first_choice(settings: Settings) -> int:
     return int(np.argmin([abs(math.log(v / strength.FIRST_V)) for v in candidates(settings)] or [0]))
 
 
+def _heads(settings: Settings) -> int:
+    """For A. Equation 8 needs one for each candidate."""
+    return len(candidates(settings)[: None if settings.tunes_by_f1 else 1])
+
+
 def _head_sizes(plain_inputs: int) -> dict[str, int]:
     sizes = {"plain_inputs": plain_inputs, "adjusted_inputs": 2 * plain_inputs}
     return sizes | {"young_inputs": OWN_INPUTS + plain_inputs, "one": 1, "block": LANES}
@@ -79,7 +84,7 @@ def _start_head(head: Head, betas: list[float]) -> None:
 def new_model(settings: Settings) -> Model:
     """An empty model. `compiled.copy` of one is quicker than another call."""
     choices, betas, first = len(candidates(settings)), inputs.first_betas(settings), _first_choice(settings)
-    heads, zeros = choices if settings.tunes_by_f1 else min(choices, 1), [0.0] * len(betas)
+    heads, zeros = _heads(settings), [0.0] * len(betas)
     model = Model(
         classes=LANES,
         values=LANES,
@@ -156,9 +161,14 @@ def set_vector_length(model: Model, length: int) -> None:
     resize(model, length=parts * part, part=part)
 
 
-def new_scratch() -> Scratch:
-    """It must be `fit` to each model that it will serve."""
-    return Scratch(confounders=MAX_CONFOUNDERS, heads=MAX_CANDIDATES, sources=MAX_SUGGESTIONS, **_head_sizes(0))
+def new_scratch(settings: Settings) -> Scratch:
+    """For models with these settings. It must be `fit` to each that it will serve."""
+    parts = {
+        "confounders": max(len(settings.names), 1),
+        "heads": _heads(settings),
+        "sources": len(settings.suggestions),
+    }
+    return Scratch(**parts, **_head_sizes(1 + len(inputs.first_betas(settings))))
 
 
 def fit(scratch: Scratch, model: Model, features: int) -> None:
@@ -172,8 +182,6 @@ def fit(scratch: Scratch, model: Model, features: int) -> None:
         "pairs": (len(scratch.pairs), MAX_VALUES + 1 if model.strategy == BACKDOOR else 0),
     }
     grown = {name: max(needed, sizing.GROWTH * held) for name, (held, needed) in sizes.items() if needed > held}
-    if model.plain.inputs > len(scratch.plain_head.means):
-        grown |= _head_sizes(model.plain.inputs)
     if grown:
         resize(scratch, **grown)
 

@@ -26,6 +26,8 @@ INDEX_BYTES = 20
 """For each row: its key, and two slots of the index."""
 AT_ONCE = 32
 """Keys whose buckets are fetched together."""
+CACHED_BYTES = 1 << 18
+"""Of the rows that are moved together."""
 
 
 class Owner(NamedTuple):
@@ -66,6 +68,10 @@ def most_rows(table: Table, width: int) -> int:
     return max(int(table.budget) // (4 * width + INDEX_BYTES), LEAST_ROWS)
 
 
+def _capacity(table: Table) -> int:
+    return min(len(table.rows), most_rows(table, table.rows.shape[1]))
+
+
 @entry
 def _index_keys(table: Table) -> None:
     for first in range(1, table.used, AT_ONCE):
@@ -78,7 +84,7 @@ def _index_keys(table: Table) -> None:
 
 def _index(table: Table, keys: Integers, capacity: int) -> None:
     """Make these the features of the first rows, in an index with room for so many."""
-    table.used, table.keys = len(keys), np.zeros(max(min(capacity, len(table.rows)), len(keys)), np.uint32)
+    table.used, table.keys = len(keys), np.zeros(max(min(capacity, _capacity(table)), len(keys)), np.uint32)
     table.keys[: len(keys)] = keys
     table.index = aligned((BUCKET * (2 * len(table.keys) // LANES + 1),), np.uint32)
     if len(keys) > 1:
@@ -88,7 +94,8 @@ def _index(table: Table, keys: Integers, capacity: int) -> None:
 def _allocate(table: Table, rows: int, width: int) -> None:
     """New rows, for so many and some more. None is set to zeros, so none takes memory before it is used."""
     growth = GROWTH if 4 * width * rows < LARGE_BYTES else GROWTH**2
-    table.rows = aligned((max(min(growth * rows, most_rows(table, width)), rows), width), np.float32, np.empty)
+    most = max(int(table.budget) // (4 * width) + 1, LEAST_ROWS)  # Wider rows will leave less of it to the index.
+    table.rows = aligned((max(min(growth * rows, most), rows), width), np.float32, np.empty)
 
 
 def fill(table: Table, keys: Integers, rows: Floats) -> None:
@@ -132,19 +139,33 @@ def make_rows(table: Table, features: int) -> None:
         _index(table, table.keys[: table.used], GROWTH * needed)
 
 
+def _widen_rows(table: Table, width: int, moves: list[tuple[int, int, int]]) -> None:
+    """A move is a column, its new place, and how many go with it. Rows move in place if they fit, the last first."""
+    old, fitting, step = table.rows[: table.used], table.rows.size // width, CACHED_BYTES // (4 * width) + 1
+    if table.used <= fitting:
+        table.rows = table.rows.ravel()[: fitting * width].reshape(fitting, width)
+    else:
+        _allocate(table, table.used, width)
+    for first in reversed(range(0, table.used, step)):
+        some = old[first : first + step].copy()
+        new = table.rows[first : first + len(some)]
+        new[:] = 0
+        for source, target, columns in moves:
+            new[:, target : target + columns] = some[:, source : source + columns]
+
+
 def lay_out(table: Table, owners: list[Owner], before: list[Owner]) -> None:
     """Move the table's columns to where the owners' new numbers of them put them."""
     firsts, counts, width = columns_of(owners)
-    moves = [(0, 0, len(GROUPS)), (table.counts, counts, 1)] if before else []
-    moves += [(old.part.column, first, old.columns) for old, first in zip(before, firsts, strict=False)]
     if table.used > (most := most_rows(table, width)):
         _prune(table, most)
-    old, keys = table.rows[: table.used], table.keys[: table.used] if before else np.zeros(1, np.uint32)
-    _allocate(table, len(keys), width)
-    table.rows[: len(keys)] = 0
-    for source, target, columns in moves:
-        table.rows[: len(keys), target : target + columns] = old[:, source : source + columns]
-    _index(table, keys, GROWTH * len(keys))
+    if before:
+        moves = [(old.part.column, first, old.columns) for old, first in zip(before, firsts, strict=True)]
+        _widen_rows(table, width, [(0, 0, len(GROUPS)), (table.counts, counts, 1), *moves])
+    else:
+        fill(table, np.zeros(1, np.uint32), np.zeros((1, width), np.float32))
+    if len(table.keys) > _capacity(table):
+        _index(table, table.keys[: table.used], len(table.keys))
     table.scales, table.shares = np.zeros((2, width + LANES), np.float32)
     table.counts, table.most_new = counts, min(int(most * MOST_NEW), MAX_BAG)
     for owner, first in zip(owners, firsts, strict=True):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from streamadj.estimates.shares import BASES
@@ -52,7 +53,6 @@ class Outlook(NamedTuple):
     def as_fields(self) -> dict[str, Any]:
         """As they stand in a window event."""
         shares, (low, high), age = self.shares, self.interval or (None, None), self.label_age
-        classes = shares.classes.items() if shares else ()
         return {
             "accuracy": self.accuracy,
             "plain_accuracy": self.plain_accuracy,
@@ -61,7 +61,7 @@ class Outlook(NamedTuple):
             "estimated_accuracy_high": high,
             "label_age_messages": age and age.messages,
             "label_age_seconds": age and age.seconds,
-            "shares": {name: {"share": own.share, "low": own.low, "high": own.high} for name, own in classes},
+            "shares": msgspec.to_builtins(shares.classes) if shares else {},
             "shares_basis": shares and shares.basis,
         }
 
