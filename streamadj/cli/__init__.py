@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from typing import Any
 
 import click
@@ -54,6 +55,8 @@ def main() -> None:
     replay learns from your files and measures the model, predict scores new messages, and sample and shares say how
     common each class is. COMMAND --help gives a command's flags.
     """
+    # Arrow's own allocator holds on to about 100 MB more, and is no quicker here. It is chosen when Arrow loads.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     gc.set_threshold(50_000)  # The imports make many objects and no garbage.
     atexit.register(gc.freeze)  # A last search of the libraries' objects for cycles would take half a second.
 

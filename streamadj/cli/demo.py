@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from streamadj.cli.arrow import load_arrow
 from streamadj.cli.options import FILE
 from streamadj.replay.terminal import echo, progress
 
@@ -14,7 +13,6 @@ from streamadj.replay.terminal import echo, progress
 @click.option("--seed", type=int, default=0, show_default=True, help="Of the generated parliament.")
 def demo(report: Path, seed: int) -> None:
     """Watch a generated parliament change its government."""
-    load_arrow()
     from streamadj.io.outputs import check_outputs
 
     check_outputs({"--report": report}, [], replaced=["--report"])

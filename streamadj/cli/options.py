@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from streamadj.cli.arrow import load_arrow
 from streamadj.errors import StreamadjError
 from streamadj.records.columns import NO_TEXT, TIME_FORMATS, Columns, check_time_format, several
 from streamadj.records.zones import parse_zone
@@ -135,7 +134,6 @@ def _columns(**values: Any) -> Columns:
 
 
 def _source(files: Sequence[str], **values: Any) -> Any:
-    load_arrow()
     from streamadj.io import Source
     from streamadj.io.blocks import Dialect
 

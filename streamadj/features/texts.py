@@ -72,6 +72,8 @@ def tokens(text: Bytes, legacy: bool = False) -> list[Token]:
 
 def spelling(token: bytes) -> str:
     """How a token is shown."""
+    if token.isalnum():
+        return token.decode().lower()
     return unicodedata.normalize("NFC", fold(html.unescape(token.decode(errors="replace"))).replace("i\u0307", "i"))
 
 

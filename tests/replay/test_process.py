@@ -149,7 +149,7 @@ def test_progress_shows_on_a_terminal():
     ("words", "unwanted"),
     [
         (["replay", "--help"], {"numpy", "pyarrow", "rich"}),
-        ([*REPLAY[3:], "in.jsonl"], {"rich", "matplotlib", "sklearn", "pandas"}),
+        ([*REPLAY[3:], "in.jsonl"], {"rich", "matplotlib", "sklearn"}),
     ],
 )
 def test_nothing_slow_is_imported_without_need(words, unwanted):
@@ -159,7 +159,10 @@ def test_nothing_slow_is_imported_without_need(words, unwanted):
     assert done.stderr == ""
 
 
-def test_nanoseconds_inside_a_column_need_no_pandas():
+@pytest.mark.parametrize("has_pandas", [True, False])
+def test_nanoseconds_inside_a_column_need_no_pandas(has_pandas, tmp_path):
+    if not has_pandas:
+        (tmp_path / "pandas.py").write_text("raise ImportError")  # The working folder comes first on the path.
     kinds = {"at": pa.timestamp("ns", "UTC"), "took": pa.duration("ns")}
     edits = pa.array([[{"at": 1001, "took": 2002}]], pa.list_(pa.struct(kinds)))
     pq.write_table(pa.table({"text": ["a"], "label": ["b"], "edits": edits}), "in.parquet")
