@@ -1,7 +1,8 @@
 """A source whose messages take their labels from other files."""
 
 import dataclasses
-from collections.abc import Generator, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from streamadj.errors import StreamadjError
 from streamadj.io import Source
 from streamadj.labels.joining import Joined, Labels, require_labels
-from streamadj.labels.keys import places_of, strings, with_keys
+from streamadj.labels.keys import Draw, places_of, strings, with_keys
 
 
 @dataclasses.dataclass
@@ -29,13 +30,26 @@ class LabelledSource(Source):
         return joined
 
     def placed(self) -> Generator[tuple[pa.RecordBatch, pa.RecordBatch]]:
-        labels, drawn = self.joined.labels, pa.array(self.joined.draws, pa.int64())
+        labels, drawn = self.joined.labels, pa.array(_even_part(self.joined.draws), pa.int64())
         labelled, names = pa.array(labels, pa.int64()), pa.array(labels.values(), pa.string())
         for batch, places in super().placed():
             at, columns = places_of(places), dict(zip(batch.schema.names, batch.columns, strict=True))
             columns["label"] = pc.coalesce(names.take(pc.index_in(at, labelled)), strings(batch, "label"))
             columns["audited"] = pc.or_kleene(pc.is_in(at, drawn), columns.get("audited", False))
             yield pa.record_batch(columns), places
+
+
+def _even_part(draws: Mapping[int, Draw]) -> Iterator[int]:
+    """The places of a part of each sheet in which all strata have the same rate, as the engine's audit must.
+
+    A stratum's messages are chosen by their hashes, which say nothing of their labels.
+    """
+    sheets: defaultdict[object, defaultdict[tuple[int, int], list[int]]] = defaultdict(lambda: defaultdict(list))
+    for place, draw in sorted(draws.items(), key=lambda item: item[1].address.key):
+        sheets[draw.round, draw.sheet][draw.stratum, draw.size].append(place)
+    for strata in sheets.values():
+        rate = min(len(places) / size for (_, size), places in strata.items())
+        yield from (place for (_, size), places in strata.items() for place in places[: round(rate * size)])
 
 
 def with_labels(source: Source, paths: Sequence[Path]) -> Source:

@@ -140,6 +140,15 @@ def test_a_models_answers_in_the_column_label_are_not_taken_for_the_truth():
     assert read().low[0] < (CORPUS.truth == "y0").mean() < read().high[0] < 0.7
 
 
+def test_a_replays_audit_does_not_favour_the_small_groups_of_a_sheet():
+    small = CORPUS.index % 10 == 0
+    CORPUS[["id", "text"]].assign(area=small).to_csv("bare.csv", index=False)
+    (sheet := coded("--by area")).assign(label=sheet.id.isin(CORPUS.id[small])).to_csv("sheet.csv", index=False)
+    shares = json.loads(run("replay bare.csv --labels sheet.csv --json"))["status"]["shares"]
+    assert shares["basis"] == "audit"
+    assert min(own["low"] for own in shares["classes"].values()) < 0.1
+
+
 def test_without_periods_no_time_is_needed_and_blank_rows_are_counted_first():
     sheet = coded()
     sheet.assign(label=sheet.label.mask(sheet.index >= 100)).to_csv("sheet.csv", index=False)
