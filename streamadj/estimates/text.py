@@ -21,6 +21,11 @@ SMOOTHING = 5.0
 """The labels' worth with which a cell is taken to be scored like its class and its value are."""
 SPREAD = 0.5
 """The prior variance of a share s is SPREAD · s (1 − s). It settles what the text cannot."""
+EVEN = 0.2
+"""The part of that variance which is spread evenly over the cells, so that a rare class may become common."""
+RIDGE = 0.05
+"""The part of a score's whole variance that is added to its noise. A score that gives its cell away in the labels, as
+a firm's name does, would otherwise turn the least change in new messages into a large one in the shares."""
 DRIFT, BLOCKS = 0.003, 10
 """The scores of a period are off by as much as the mean of 1 / DRIFT messages, or by as much as they vary between
 BLOCKS runs of the labels, if that is more."""
@@ -94,12 +99,12 @@ class Quantifier:
         self._usual, self._centre = self._labels / len(cell), self._labels @ means / len(cell)
         self._confidence = means[:, : self._classes].sum(axis=1)
         # The prior lets the cells vary as if class and value were independent, so that a rare cell may become common.
-        table = self._labels.reshape(self._classes, -1) + 0.5
-        prior = np.outer(table.sum(axis=1), table.sum(axis=0)).ravel() / table.sum() ** 2
+        table = self._usual.reshape(self._classes, -1)
+        prior = (1 - EVEN) * np.outer(table.sum(axis=1), table.sum(axis=0)).ravel() + EVEN / table.size
         self._variance = SPREAD * self._by_class(prior) * (1 - self._by_class(prior))
 
         errors = scores - means[cell]
-        variances, axes = np.linalg.eigh(errors.T @ errors / len(cell))
+        variances, axes = np.linalg.eigh(errors.T @ errors / len(cell) + np.diag(RIDGE * scores.var(axis=0)))
         whiten = axes / np.sqrt(np.maximum(variances, 0) + variances.mean() * len(variances) / len(cell) + 1e-6)
         root = np.sqrt(SPREAD * prior)[:, None]
         left, strength, right = np.linalg.svd(root * (means - prior @ means) @ whiten, full_matrices=False)

@@ -135,6 +135,18 @@ def test_messages_of_a_new_kind_widen_an_interval_from_text():
     assert coverage(rows) == 1
 
 
+def test_a_class_that_was_rare_in_the_labels_may_become_common():
+    rows = later_days(joined(day(0, 600, [0.99, 0.01], labelled=1), day(1, 1000, [0.7, 0.3])))
+    assert coverage(rows) == 1
+
+
+def test_a_new_value_of_a_confounder_that_the_text_gives_away_does_not_move_the_shares():
+    corpus = joined(start(agreement=0.6), day(1, 1000, [0.5, 0.5]))
+    named = corpus.z.fillna(pd.Series(["new", "v0"] * 1500))
+    corpus["text"] = corpus.text.str.replace(r" z\dw\d", "", regex=True) + " " + named
+    assert error(later_days(corpus, confounders="z")) < 0.02
+
+
 def test_a_class_that_no_audited_label_has_may_be_absent():
     """Half of the messages read like the absent class, and the audit has few of them."""
     days = [audited(day(n, 1000, [0.5, 0.5]), 0.2) for n in (1, 2)]
