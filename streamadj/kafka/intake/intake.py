@@ -43,12 +43,13 @@ class Intake:
         self._leap = leap_for(settings.horizon)
         self._advice = Advice(config)
         self._letters: DeadLetters | None = None
-        self._redriven = dict(head.offsets.get(config.topic("dead-letters"), {}))
+        saved = dict(head.offsets)
+        self._redriven = dict(saved.pop(config.topic("dead-letters"), {}))
         self._retry_at = 0.0
         self.registry_down = False
         self._reader = Reader(config, config.columns_for(settings))
         partitions = [each for each in self._layout.partitions(cluster) if self._layout.task_of(each) == task]
-        offsets, self.lost = starts(cluster, config, partitions, head.offsets)
+        offsets, self.lost = starts(cluster, config, partitions, saved)
         self.inputs = Inputs(cluster, config, self._reader, offsets, self._leap)
 
     def close(self) -> None:

@@ -31,20 +31,20 @@ class Note(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     """How far the inputs were read, so that nothing is learned twice."""
     tasks: list[list[str]] = []
     """The digests of each task's tenants."""
+    by_task: list[Offsets] = []
+    """The offsets of each of several tasks. They share the dead letters, among which each has a place of its own."""
 
 
 def combine(cluster: Cluster, replicas: list[Replica]) -> Engine:
     """One engine with the models of all tasks, and a note of where each stands."""
-    engines, offsets = [replica.engine for replica in replicas if replica.engine], Offsets()
-    for task, replica in enumerate(replicas):
-        layout = Layout.of(replica.head)
-        for topic, saved in replica.head.offsets.items():
-            # A task that began from an export still holds that export's offsets for the other tasks' partitions.
-            read = {n: offset for n, offset in saved.items() if layout.task_of(Partition(topic, n)) in (task, None)}
-            offsets[topic] = read | offsets.get(topic, {})
+    engines = [replica.engine for replica in replicas if replica.engine]
+    by_task, offsets = [replica.head.offsets for replica in replicas], Offsets()
+    for topic, saved in (each for read in by_task for each in read.items()):
+        offsets[topic] = saved | offsets.get(topic, {})
     engine = Engine.combined(engines) if len(engines) > 1 else engines[0]
     tasks = [list(map(digest, each.models)) for each in engines if each.settings.model_per]
-    engine.notes[NOTE] = msgspec.to_builtins(Note(cluster.admin.cluster_id(), offsets, tasks), str_keys=True)
+    note = Note(cluster.admin.cluster_id(), offsets, tasks, by_task if len(by_task) > 1 else [])
+    engine.notes[NOTE] = msgspec.to_builtins(note, str_keys=True)
     return engine
 
 
@@ -57,7 +57,7 @@ def first_engine(config: Config) -> Engine:
 
 
 def beginning(cluster: Cluster, config: Config, layout: Layout, task: int, control: Control) -> tuple[Engine, Offsets]:
-    """What a task that has stored nothing begins with. There are no offsets if ``start_at`` decides."""
+    """What a task that has stored nothing begins with. There are no input offsets if ``start_at`` decides."""
     engine = first_engine(config)
     try:
         note = msgspec.convert(engine.notes.pop(NOTE, None), Note | None, str_keys=True)
@@ -73,7 +73,21 @@ def beginning(cluster: Cluster, config: Config, layout: Layout, task: int, contr
         control.claim([name for name in places if places[name] == number], number)
     if others := [name for name in places if control.owner(name) != task]:
         engine.erase_model(*others)
-    return engine, offsets
+    own = _of_task(offsets, layout, task)
+    if note and note.cluster == cluster.admin.cluster_id():
+        # A letter is for the task that reads its record's partition, which may have had another number.
+        before = next((read for read in note.by_task or [note.offsets] if _of_task(read, layout, task)), {})
+        own |= {topic: saved for topic, saved in before.items() if topic == config.topic("dead-letters")}
+    return engine, own
+
+
+def _of_task(offsets: Offsets, layout: Layout, task: int) -> Offsets:
+    """Those of the input partitions that it reads."""
+    return {
+        topic: own
+        for topic, saved in offsets.items()
+        if (own := {n: offset for n, offset in saved.items() if layout.task_of(Partition(topic, n)) == task})
+    }
 
 
 def _task_by_name(name: str, config: Config, layout: Layout) -> int:
@@ -98,5 +112,4 @@ def _offsets(note: Note | None, cluster: Cluster, config: Config) -> Offsets:
         )
     for topic in config.inputs:
         logger.info("reading %s from %s", topic, "where the export left off" if topic in known else "its beginning")
-    letters = config.topic("dead-letters")
-    return known | ({letters: note.offsets[letters]} if known and letters in note.offsets else {})
+    return known

@@ -2,11 +2,15 @@
 
 import base64
 import random
+import uuid
+from datetime import UTC, datetime
 
 import pytest
 
-from tests.kafka.harness import by_id, speeches, succeeds
+from tests.kafka.harness import by_id, speeches, succeeds, until
 from tests.kafka.producing import produce
+from tests.kafka.registry import Registry
+from tests.kafka.schemas import Encoders
 
 pytestmark = [pytest.mark.kafka, pytest.mark.either_client]
 
@@ -44,3 +48,31 @@ def test_a_mended_mapping_applies_every_dead_letter_once(deploy):
 
     succeeds(deployment.cli("pause"))
     assert "their labels would be dropped: resume first" in deployment.cli("redrive").output
+
+
+@pytest.mark.parametrize(("model_per", "start_at"), [("kafka:key", "latest"), ("kafka:topic", None)])
+def test_an_export_in_the_middle_of_a_redrive_keeps_each_tasks_place(deploy, tmp_path, model_per, start_at):
+    """One task has applied its letter, and the other waits for the registry. Tenants that are topics change tasks."""
+    old, file = deploy(partitions=0, model={"table_mb": 1, "model_per": model_per}), tmp_path / "all.sadj"
+    topics = [f"{old.name}-{name}" for name in ("ab" if model_per == "kafka:topic" else "a")]
+    old.create({topic: {"num_partitions": 2} for topic in topics})
+    with Registry() as registry:
+        framed = Encoders(registry.url).avro({"id": str(uuid.uuid4()), "time": datetime.now(UTC), "text": "ports"})
+        produce(old, [{"value": {"post": "sheep"}, "key": "a", "partition": 0}], topics[0])
+        produce(old, [{"value": framed, "key": "b", "partition": 1}], topics[-1])
+        daemon = old.start(messages=topics)
+        old.settle()
+        old.stop(daemon)
+        registry.status, mended = 503, {"columns": {"text": ["text", "post"]}, "schema_registry": registry.url}
+        daemon = old.start(messages=topics, **mended)
+        old.send([{"kind": "redrive"}], old.config.topic("control"))
+        until(lambda: [each["redrive"] and each["redrive"]["done"] for each in old.status()["tasks"]] == [True, False])
+        succeeds(old.cli("export", file))
+        old.stop(daemon)
+        registry.status = None
+        shared = {"messages": topics[::-1], "dead_letters": old.config.topic("dead-letters")}
+        new = deploy(partitions=0, start_from=str(file), start_at=start_at, model={}, **shared, **mended)
+        new.start()
+        assert "Applied 1 dead letters; 0 became" in succeeds(new.cli("redrive"))
+    new.settle()
+    assert [[each["id"][:5] == "test-" for each in one.read("predictions")] for one in (old, new)] == [[True], [False]]
