@@ -55,6 +55,7 @@ class Daemon:
         self.monitor = Monitor(config.metrics_host, config.metrics_port)
         self.predict_port: int | None = None
         self._config = config
+        self._stored_columns: Columns | None = None
         self._tally = Tally(self.monitor, on_event)
         self._recoveries = Recoveries(self._tally)
         self._replicas: dict[int, Replica] = {}
@@ -124,8 +125,11 @@ class Daemon:
         return Remote(url) if url else Absent("the model is being loaded", lasting=False)
 
     def _columns(self) -> Columns:
-        engine = next((replica.engine for replica in list(self._replicas.values()) if replica.engine), None)
-        return self._config.columns_for(engine.settings) if engine else self._config.columns
+        """Those that are stored with the models never change."""
+        if not self._stored_columns:
+            engines = (replica.engine for replica in list(self._replicas.values()) if replica.engine)
+            self._stored_columns = next((self._config.columns_for(each.settings) for each in engines), None)
+        return self._stored_columns or self._config.columns
 
     @contextmanager
     def _serving_predictions(self) -> Iterator[None]:

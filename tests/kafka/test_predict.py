@@ -176,6 +176,15 @@ def test_a_record_alone_gets_the_answer_that_it_gets_in_a_list(serve_model, colu
     assert Simple.of(json.dumps(records[1]).encode(), Columns(label=None, author=None)) == ("a", None, "x y", None)
 
 
+def test_a_failure_is_logged_and_answered_and_the_engine_is_let_go(serve_model, monkeypatch, caplog):
+    port, engine = serve_model([{"text": "a", "label": "a"}], {})
+    with monkeypatch.context() as patch:
+        for method in ("score", "score_text"):
+            patch.setattr(engine, method, None)
+        assert [post(port, body)[0] for body in ({"text": "a"}, [{"text": "a"}])] == [500, 500]
+    assert (caplog.text.count("cannot answer"), post(port, {"text": "a"})[0]) == (2, 200)
+
+
 @pytest.mark.parametrize("body", [b"", b"{", b"[{", b"\xff", b'["\xff"', b"3", b"{}", b"[" * 100_000])
 def test_what_is_no_message_gets_400(serve, body):
     status, said = post(serve(), body)

@@ -4,8 +4,7 @@ import asyncio
 import json
 from codecs import BOM_UTF8
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -75,20 +74,18 @@ def error(status: int, reason: str, location: str | None = None) -> Answer:
 
 async def answer(questions: Sequence[Question], locate: Locate, columns: Columns) -> list[Answer]:
     """The answer to each. It waits while a journal's batch has an engine."""
-    quick = [None if each.is_list else await _answer_simply(each.records[0], locate, columns) for each in questions]
-    rest = [question for question, found in zip(questions, quick, strict=True) if not found]
-    answers = iter(await _answer_records(rest, locate, columns) if rest else ())
-    return [
-        found or _combined([next(answers) for _ in question.records], question.is_list)
-        for question, found in zip(questions, quick, strict=True)
-    ]
+    answers = iter(await _answer_records(questions, locate, columns))
+    return [_combined([next(answers) for _ in question.records], question.is_list) for question in questions]
 
 
-async def _answer_simply(record: bytes, locate: Locate, columns: Columns) -> Answer | None:
-    if simple := Simple.of(record, columns):
-        async with _held(locate, simple.model) as place:
-            if isinstance(place, Local) and _has(place, simple.model) and not place.engine.settings.encoder:
+async def answer_simply(simple: Simple, locate: Locate) -> Answer | None:
+    """None if it takes `answer` after all."""
+    if isinstance(place := await _acquire(locate, simple.model), Local):
+        try:
+            if _has(place, simple.model) and not place.engine.settings.encoder:
                 return Answer(200, msgspec.json.encode(simple.prediction(place.engine) | {"position": place.position}))
+        finally:
+            place.lock.release()
     return None
 
 
@@ -138,27 +135,25 @@ async def _ask_model(locate: Locate, name: str | None, batch: pa.RecordBatch) ->
             except StreamadjError as cause:
                 return [error(503, str(cause))] * len(batch)
             batch = await asyncio.to_thread(loaded.add_vectors, batch)
-        async with _held(locate, name) as place:
-            if isinstance(place, Local) and _has(place, name):
-                return _scored(place, batch)
-    if isinstance(place, Local):  # Its task is here, but it has been erased.
-        place = Absent(f"there is no model {name!r}", lasting=True)
+        if isinstance(place := await _acquire(locate, name), Local):
+            try:
+                if _has(place, name):
+                    return _scored(place, batch)
+            finally:
+                place.lock.release()
+            place = Absent(f"there is no model {name!r}", lasting=True)  # Its task is here, but it has been erased.
     return [_elsewhere(place)] * len(batch)
 
 
-@asynccontextmanager
-async def _held(locate: Locate, name: str | None) -> AsyncIterator[Place]:
-    """Where a model is, with its lock held if that is here. Blocking on the lock would hold up refusals too."""
+async def _acquire(locate: Locate, name: str | None) -> Place:
+    """Where a model is. If that is here, the caller must release its lock. Blocking would hold up refusals too."""
     while isinstance(place := locate(name), Local):
         if place.lock.acquire(blocking=False):
-            try:
-                if locate(name) == place:  # Otherwise its position has moved meanwhile.
-                    yield place
-                    return
-            finally:
-                place.lock.release()
+            if locate(name) == place:  # Otherwise its position has moved meanwhile.
+                break
+            place.lock.release()
         await asyncio.sleep(_RETRY_AFTER)
-    yield place
+    return place
 
 
 def _elsewhere(place: Remote | Absent) -> Answer:
