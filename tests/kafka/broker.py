@@ -30,6 +30,17 @@ REPLICATED = {
     "controller.quorum.fetch.timeout.ms": 4000,
     "replica.fetch.backoff.ms": 100,
 }
+QUIET = [
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",  # It says when the broker has started.
+]
+QUICK_START = [
+    "-Xmn128m",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+]
+FEW_THREADS = {"num.network.threads": 1, "num.io.threads": 2, "background.threads": 2, "group.coordinator.threads": 1}
 _PORTS = itertools.count(random.SystemRandom().randrange(10_000, 30_000))
 
 
@@ -74,13 +85,7 @@ class Broker:
         self.folder, self.format_flags = Path(folder), format_flags
         self.ports = {name: free_port() for name in ("PLAINTEXT", "CONTROLLER", *listeners)}
         self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
-        self.java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-cp", f"{jars()}/*"]
-        if quick_start:
-            self.java += [
-                "-XX:TieredStopAtLevel=1",
-                "-XX:+UnlockDiagnosticVMOptions",
-                "-XX:-BytecodeVerificationRemote",
-            ]
+        self.java = ["java", "-Xmx512m", "-XX:+UseSerialGC", *QUIET, *QUICK_START * quick_start, "-cp", f"{jars()}/*"]
         addresses = ",".join(f"{name}://127.0.0.1:{port}" for name, port in self.ports.items())
         protocols = {name: "PLAINTEXT" if name == "CONTROLLER" else name for name in self.ports}
         self.settings = {
@@ -103,6 +108,7 @@ class Broker:
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
             "broker.heartbeat.interval.ms": 500,
+            **(FEW_THREADS if quick_start else {}),
             **(properties or {}),
         }
         self.properties, self.log = self.folder / "server.properties", self.folder / "broker.log"
@@ -117,10 +123,20 @@ class Broker:
         self.kill()
 
     def format(self):
+        """Kafka's tool takes half as long as a start. Most brokers need only the first records that it once wrote."""
         self.properties.write_text("".join(f"{key}={value}\n" for key, value in self.settings.items()))
-        storage = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", self.properties]
-        formatted = subprocess.run([*self.java, *storage, *self.format_flags], capture_output=True, text=True)
+        data, kept = self.folder / "data", jars() / "bootstrap.checkpoint"
+        if kept.exists() and not self.format_flags:
+            data.mkdir()
+            shutil.copy(kept, data)
+            identity = f"version=1\ncluster.id={CLUSTER_ID}\nnode.id={self.settings['node.id']}\n"
+            (data / "meta.properties").write_text(identity)
+            return
+        storage = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", self.properties, *self.format_flags]
+        formatted = subprocess.run([*self.java, *storage], capture_output=True, text=True, timeout=180)
         assert formatted.returncode == 0, formatted.stderr[-3000:]
+        if not self.format_flags:
+            shutil.copy(data / kept.name, kept.with_suffix(f".{os.getpid()}")).replace(kept)
 
     def start(self):
         self.launch()

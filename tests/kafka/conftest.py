@@ -1,5 +1,4 @@
 import os
-import zlib
 
 import pytest
 
@@ -8,11 +7,11 @@ from tests.kafka.harness import CLIENTS, Deployment
 
 
 def pytest_generate_tests(metafunc):
-    """A test of a deployment runs with each client library, or, if either will do, with one that its name picks."""
+    """A test of a deployment runs with each client library. If either will do, it names one or gets the cheaper."""
     if "client" in metafunc.fixturenames:
-        one = metafunc.definition.get_closest_marker("either_client") and not os.environ.get("STREAMADJ_BOTH_CLIENTS")
-        picked = CLIENTS[zlib.crc32(metafunc.function.__name__.encode()) % len(CLIENTS)]
-        metafunc.parametrize("client", [picked] if one else CLIENTS)
+        either = metafunc.definition.get_closest_marker("either_client")
+        both = not either or os.environ.get("STREAMADJ_BOTH_CLIENTS")
+        metafunc.parametrize("client", CLIENTS if both else either.args or ["confluent"])
 
 
 @pytest.fixture

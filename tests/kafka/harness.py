@@ -89,7 +89,7 @@ def succeeds(result):
 
 
 def metric(daemon, name):
-    text = urlopen(f"http://127.0.0.1:{daemon.monitor.port}/metrics").read().decode()
+    text = urlopen(f"http://127.0.0.1:{daemon.monitor.port}/metrics", timeout=60).read().decode()
     return sum(float(line.split()[-1]) for line in text.splitlines() if line.startswith(f"streamadj_{name}"))
 
 
@@ -126,6 +126,8 @@ class Deployment:
             **settings,
         }
         self.config = Config.load(self.settings)
+        self._observer = Config.load({}, bootstrap=address, name=name, client="confluent")
+        """Tests look on without a login, and with the client that costs less. `cli` has the deployment's settings."""
         self.file = folder / f"{name}.toml"
         self.file.write_text(toml(self.settings))
         self.admin = KafkaAdminClient(bootstrap_servers=address)
@@ -134,7 +136,8 @@ class Deployment:
             self.create({topic: {"num_partitions": partitions} for topic in self.config.inputs})
         quiet = {"bootstrap.servers": address, "log_level": 0, "reconnect.backoff.max.ms": 500}
         # Idempotence costs half a second at the start, and only several brokers are killed under a producer.
-        self._producer = confluent_kafka.Producer(quiet | {"enable.idempotence": "," in address, **AS_JAVA})
+        in_order = {"enable.idempotence": "," in address, "max.in.flight": 1}
+        self._producer = confluent_kafka.Producer(quiet | in_order | AS_JAVA)
         self._daemons, self.processes = {}, []
 
     def close(self):
@@ -215,12 +218,12 @@ class Deployment:
         """None until there is a model."""
         for _ in range(10):  # A broker that has just started may not know its groups yet.
             try:
-                return operate.status(self.config)
+                return operate.status(self._observer)
             except StreamadjError as error:
                 if "has stored a model" in str(error):
                     return None
                 time.sleep(1)
-        return operate.status(self.config)
+        return operate.status(self._observer)
 
     def read_all_input(self):
         until(lambda: (status := self.status()) and not any(status["lag"].values()), what="the learner to catch up")
@@ -239,9 +242,8 @@ class Deployment:
 
         return until(settled, seconds, "the deployment to catch up")
 
-    def records(self, topic, isolation="read_committed", reader=None):
-        """All that a topic holds now, read by default with the library that the daemon does not use."""
-        reader = reader or next(client for client in CLIENTS if client != self.config.client)
+    def records(self, topic, isolation="read_committed", reader="confluent"):
+        """All that a topic holds now."""
         return READERS[reader](self.address, topic, isolation)
 
     def read(self, job):
@@ -254,7 +256,7 @@ class Deployment:
 
     def model(self):
         path = self.folder / f"{self.name}.model"
-        operate.export(self.config, path)
+        operate.export(self._observer, path)
         engine = Engine.load(path)
         del engine.notes["kafka"]  # The offsets, which an undisturbed engine lacks.
         return engine

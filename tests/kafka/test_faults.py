@@ -1,4 +1,4 @@
-"""A short form of the fault test. Each process draws its client library, so they also take over from each other."""
+"""A short form of the fault test on three brokers. daemon/test_faults.py has that of tenants, where no broker fails."""
 
 from contextlib import closing
 
@@ -20,12 +20,6 @@ def brokers(tmp_path_factory):
     require_java()
     with ThreeBrokers(tmp_path_factory.mktemp("brokers")) as running:
         yield running
-
-
-def test_faults_leave_no_trace_in_any_tenants_predictions(brokers, tmp_path):
-    kinds = ["add_process", "kill_learner", "freeze_learner", "rolling_restart", "redrive", "replace_all"]
-    figures = faults.run(brokers, tmp_path, kinds, seed=0, partitions=4, tenants=12, timeout=5)
-    assert (figures["recoveries"] > 0, figures["models"]) == (True, 12 + 20)
 
 
 def test_faults_lose_nothing_of_several_partitions_and_topics(brokers, tmp_path):

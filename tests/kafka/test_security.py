@@ -30,7 +30,7 @@ from streamadj.kafka.config import Config
 from streamadj.kafka.intake.registry import Registry, RegistryDown, Undecodable
 from tests.kafka import registry as stand_in
 from tests.kafka.broker import Broker, require_java
-from tests.kafka.harness import speeches, succeeds, until
+from tests.kafka.harness import CLIENTS, speeches, succeeds, until
 from tests.kafka.logins import PASSWORD, role_server, token, token_server
 
 pytestmark = pytest.mark.kafka
@@ -118,17 +118,19 @@ def test_it_logs_in_and_no_log_shows_the_password(broker, deploy, client, caplog
     assert PASSWORD not in caplog.text
 
 
+@pytest.mark.either_client  # Both wait at once.
 def test_it_logs_in_with_tokens_and_renews_them(broker, deploy, caplog):
     caplog.set_level(logging.DEBUG)
     # librdkafka looks at its token once a second, which is too seldom for one this short unless there is a grace.
     with token_server(seconds=4, grace=6) as server:
         oauth = {"oauth_token_url": server.url, "oauth_scope": "kafka", "oauth_extensions": "cluster=a, pool=b"}
-        deployment = deploy(**sasl(broker, "root", "OAUTHBEARER"), **oauth)
-        daemon = deployment.start()
+        deployments = [deploy(**sasl(broker, "root", "OAUTHBEARER"), **oauth, client=each) for each in CLIENTS]
+        daemons = [each.start() for each in deployments]
         time.sleep(10)  # Every token so far has then expired.
-        deployment.send(speeches(100))
-        assert deployment.settle()["model"]["learned"] == 100
-        deployment.stop(daemon)
+        for deployment, daemon in zip(deployments, daemons, strict=True):
+            deployment.send(speeches(100))
+            assert deployment.settle()["model"]["learned"] == 100
+            deployment.stop(daemon)
     assert "recovering" not in caplog.text
     assert not any(secret in caplog.text for secret in (PASSWORD, *server.granted))
 

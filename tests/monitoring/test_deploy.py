@@ -20,7 +20,7 @@ DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
 
 
 def passes(*command):
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stdout + result.stderr
 
 
@@ -31,9 +31,18 @@ def every_series():
     return {sample.name for family in monitor.collect() for sample in family.samples}
 
 
-def test_promtool_passes_the_configuration_and_the_alerts_tests(tool):
+def test_promtool_passes_the_configuration_and_the_alerts_tests(tool, tmp_path):
+    """Each scenario gets only the alerts that it asks about. promtool would evaluate all, for every minute of a day."""
     passes(tool("promtool"), "check", "config", DEPLOY / "prometheus/prometheus.yml")
-    passes(tool("promtool"), "test", "rules", DEPLOY / "prometheus/alerts.test.yml")
+    suite = yaml.load((DEPLOY / "prometheus/alerts.test.yml").read_text(), yaml.BaseLoader)  # 0x30 is no number here.
+    groups = load("prometheus/alerts.yml")["groups"]
+    for number, scenario in enumerate(suite["tests"]):
+        names = {case["alertname"] for case in scenario["alert_rule_test"]}
+        asked = [group | {"rules": [rule for rule in group["rules"] if rule["alert"] in names]} for group in groups]
+        (tmp_path / f"{number}.rules").write_text(json.dumps({"groups": asked}))
+        alone = suite | {"rule_files": [f"{number}.rules"], "tests": [scenario]}
+        (tmp_path / f"{number}.test").write_text(json.dumps(alone))
+    passes(tool("promtool"), "test", "rules", *tmp_path.glob("*.test"))
 
 
 def test_every_alert_is_seen_to_fire():

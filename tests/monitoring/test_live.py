@@ -17,11 +17,14 @@ from urllib.request import urlopen
 
 import pytest
 import yaml
+from click.testing import CliRunner
 from kafka import KafkaProducer
 
+from streamadj.cli import main
 from streamadj.replay.parliament import CHANGE, generate
 from tests.kafka.broker import broker, free_port  # noqa: F401
-from tests.kafka.harness import STREAMADJ, Deployment, post, until
+from tests.kafka.forking import Forked
+from tests.kafka.harness import Deployment, post, succeeds, until
 from tests.monitoring.deployed import ALERTS, DEPLOY, EVERY_TENANT, QUERIES, load
 
 pytestmark = pytest.mark.kafka
@@ -47,9 +50,7 @@ class Stack:
         self.folder, self.bootstrap, self.processes = folder, bootstrap, processes
         self.port, self.predict_port, self.shops_port, *self.daemons = (free_port() for _ in range(5))
 
-    def start(self, name, command, **environment):
-        log = self.processes.enter_context((self.folder / f"{name}.log").open("w"))
-        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=os.environ | environment)
+    def end_later(self, process):
         self.processes.callback(process.wait)
         self.processes.callback(process.kill)
 
@@ -57,7 +58,8 @@ class Stack:
         for port in self.daemons:
             flags = ["--config", DEPLOY / "demo.toml", "--bootstrap", self.bootstrap, "--metrics-port", port]
             predicts = ["--predict-port", self.predict_port] if port == self.daemons[0] else []
-            self.start(port, [*STREAMADJ, "consume", *flags, *predicts], **MODEL)
+            log = self.folder / f"{port}.log"
+            self.end_later(Forked(["consume", *flags, *predicts], self.folder, log, os.environ | MODEL))
 
     def start_prometheus(self, program):
         config = load("prometheus/prometheus.yml")
@@ -70,14 +72,16 @@ class Stack:
         config["scrape_configs"].append({"job_name": "streamadj-shops", "static_configs": shops})
         (self.folder / "prometheus.yml").write_text(yaml.safe_dump(config))
         flags = [f"--config.file={self.folder}/prometheus.yml", f"--storage.tsdb.path={self.folder}/tsdb"]
-        self.start("prometheus", [program, *flags, f"--web.listen-address=127.0.0.1:{self.port}"])
+        flags.append(f"--web.listen-address=127.0.0.1:{self.port}")
+        with (self.folder / "prometheus.log").open("w") as log:
+            self.end_later(subprocess.Popen([program, *flags], stdout=log, stderr=log))
 
     def feed(self, records):
         path = self.folder / "feed.jsonl"
         path.write_text("".join(json.dumps(record) + "\n" for record in records))
         flags = ["--bootstrap", self.bootstrap, "--topic", "speeches", "--labels-topic", "speech-labels"]
         columns = ["--label", "party", "--confounder", "governing"]
-        subprocess.run([*STREAMADJ, "feed", path, *columns, *flags], check=True, timeout=120)
+        succeeds(CliRunner().invoke(main, ["feed", str(path), "--client", "confluent", *columns, *flags]))
 
     def api(self, path, **parameters):
         with urlopen(f"http://127.0.0.1:{self.port}/api/v1/{path}?{urlencode(parameters)}", timeout=30) as response:
@@ -153,7 +157,7 @@ def run(tool, broker, tmp_path_factory):  # noqa: F811
 def shops(run):
     """The second deployment's dashboard: by None for all its tenants, and by each name in the menu."""
     stack, columns = run[0], {"label": "party", "confounders": ["governing"], "suggestions": ["llm"]}
-    settings = {"columns": columns | {"model_per": "shop"}, "metrics_port": stack.shops_port}
+    settings = {"columns": columns | {"model_per": "shop"}, "metrics_port": stack.shops_port, "client": "confluent"}
     with closing(Deployment(stack.bootstrap, stack.folder, partitions=2, **settings)) as deployment:
         deployment.start()
         for number, (shop, partition) in enumerate(SHOPS.items(), start=1):

@@ -10,6 +10,8 @@ from streamadj.kafka.tasks.writer import Writer
 
 SNAPSHOT_RECORDS = 1_000_000
 """However short a time they took, so many records bring a snapshot: it bounds the work of a recovery."""
+IDLE_SECONDS = 5
+"""However short `history` is, a task must be idle for so long before that brings a snapshot."""
 
 
 class Snapshots:
@@ -71,8 +73,9 @@ class Snapshots:
             return False
         if position != self._changed[0]:
             self._changed = position, now
-        old, idle = now - last.time >= self._interval, now - self._changed[1] >= max(5, self._config.history / 4)
-        return self.wanted or old or idle or head.records - last.records >= SNAPSHOT_RECORDS
+        idle = now - self._changed[1] >= max(IDLE_SECONDS, self._config.history / 4)
+        old = now - last.time >= self._interval or head.records - last.records >= SNAPSHOT_RECORDS
+        return self.wanted or old or idle
 
     def _adopt(self, snapshot: Snapshot) -> None:
         writer, successor, self._upload, self._successor = self._writer, self._successor, None, None

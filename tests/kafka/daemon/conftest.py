@@ -1,5 +1,6 @@
 import pytest
 
+from streamadj.kafka.tasks import snapshotting
 from tests.kafka.broker import Broker, require_java
 
 
@@ -9,3 +10,9 @@ def broker(tmp_path_factory):
     require_java()
     with Broker(tmp_path_factory.mktemp("broker")) as running:
         yield running
+
+
+@pytest.fixture(autouse=True)
+def soon_idle(monkeypatch):
+    """It matters only where `history` is a few seconds."""
+    monkeypatch.setattr(snapshotting, "IDLE_SECONDS", 0.5)

@@ -16,7 +16,7 @@ from streamadj.engine import Engine
 from tests.kafka.broker import free_port
 from tests.kafka.harness import by_id, post, succeeds, until
 
-pytestmark = [pytest.mark.kafka, pytest.mark.either_client]
+pytestmark = pytest.mark.kafka
 GUIDE = (Path(__file__).parents[3] / "docs/deployment.md").read_text()
 WORDS = {"refund": "I want my money back", "delivery": "where is the late parcel"}
 
@@ -30,6 +30,7 @@ def tickets():
     yield {"id": 600, "time": 1_700_400_000, "shop": "north", "text": "money", "topic": "refnud"}
 
 
+@pytest.mark.either_client("kafka-python")
 def test_the_guide(deploy, tmp_path, monkeypatch):
     deployment, port = deploy(partitions=0, name="helpdesk"), free_port()
     settings = {"BOOTSTRAP": deployment.address, "CLIENT": deployment.config.client}
@@ -40,8 +41,8 @@ def test_the_guide(deploy, tmp_path, monkeypatch):
     deployment.file = tmp_path / "daemon.toml"
     deployment.file.write_text(re.search(r"```toml\n(.*?)```", GUIDE, re.DOTALL)[1])
 
-    def learners():
-        return {task["learner"] for task in deployment.settle()["tasks"]}
+    def all_learn():
+        return len({task["learner"] for task in deployment.settle()["tasks"]} - {None}) == len(deployment.processes)
 
     for line in "".join(re.findall(r"```sh\n(.*?)```", GUIDE, re.DOTALL)).splitlines():
         program, *words = shlex.split(re.sub(r"-port \d+", "-port 0", line))
@@ -49,12 +50,7 @@ def test_the_guide(deploy, tmp_path, monkeypatch):
             assert post(port, json.loads(words[-1]))[1]["label"] == "refund"
         elif words[-1] == "&":
             deployment.spawn(*words[3:-1])
-            until(
-                lambda: (
-                    len({task["learner"] for task in deployment.settle()["tasks"]} - {None})
-                    == len(deployment.processes)
-                )
-            )
+            until(all_learn)
         else:
             if words[0] == "pause":
                 time.sleep(0.2)

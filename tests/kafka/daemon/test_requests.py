@@ -1,5 +1,6 @@
 """POST /predict in a running deployment."""
 
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -60,10 +61,9 @@ def test_requests_are_answered_while_the_brokers_are_away(deploy, broker):
         return [(metric(daemon, "connected"), metric(daemon, "ready")) for daemon in daemons] == [(connected, 1)] * 2
 
     until(lambda: answers() == [expected] * 2)
-    broker.kill()
+    broker.process.send_signal(signal.SIGSTOP)
     try:
         until(lambda: all_have(connected=0))
     finally:
-        broker.start()
+        broker.process.send_signal(signal.SIGCONT)
     until(lambda: all_have(connected=1))
-    deployment.reconnect()

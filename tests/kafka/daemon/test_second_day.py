@@ -46,7 +46,7 @@ def test_a_label_outside_the_classes_is_a_dead_letter_and_its_message_is_scored(
 @pytest.mark.parametrize("model_per", ["", "kafka:header:shop"])
 def test_erased_messages_stop_waiting_at_once_and_leave_the_journal_within_its_history(deploy, model_per):
     columns, shop = {"id": "kafka:key", "label": "party"}, [("shop", b"a")]
-    deployment = deploy(columns=columns, model={"table_mb": 1, "model_per": model_per}, history=4)
+    deployment = deploy(columns=columns, model={"table_mb": 1, "model_per": model_per}, history=1)
     values = [{"text": f"a secret of {name}", "author": name} for name in ("ann", "bob", "bob", "cy", "di")]
     produce(deployment, [{"key": str(n), "value": value, "headers": shop} for n, value in enumerate(values)])
     deployment.start()

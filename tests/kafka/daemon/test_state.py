@@ -106,6 +106,7 @@ def test_topics_that_cannot_serve_are_named(deploy):
     assert "replication is more than the number of brokers" in deploy().cli("consume", "--replication", 3).output
 
 
+@pytest.mark.either_client
 @pytest.mark.parametrize("file", sorted(stored_journal.FOLDER.glob("*.json.gz")), ids=lambda file: file.name)
 def test_a_journal_of_any_earlier_version_opens_whole(deploy, file):
     stored = json.loads(gzip.decompress(file.read_bytes()))

@@ -152,8 +152,8 @@ def test_a_tenant_that_is_a_topic_follows_it_to_another_task_of_a_new_deployment
 
 
 def test_commands_reach_one_tenant_and_leave_the_others_alone(deploy):
-    deployment, records = deploy(partitions=2, model=PER_SHOP, history=4), of_shops(speeches(3000)[:400], 8)
-    deployment.start()
+    deployment, records = deploy(partitions=2, model=PER_SHOP), of_shops(speeches(3000)[:400], 8)
+    daemon = deployment.start()
     deployment.send(records)
     deployment.settle()
     assert "name a --model" in deployment.cli("rollback", "--position", 0).output
@@ -167,6 +167,8 @@ def test_commands_reach_one_tenant_and_leave_the_others_alone(deploy):
     assert sorted(model.models) == [shop for shop in SHOPS if shop != "shop-2"]
     assert (model.status("shop-0").counts.learned, sorted(model.status("shop-1").classes)) == (0, ["Port", "Upland"])
     assert all(model.model(shop).to_bytes() == expected.model(shop).to_bytes() for shop in SHOPS[3:])
+    deployment.stop(daemon)
+    deployment.start(history=1)
     until(lambda: not deployment.journalled("shop-2"), 30, "the erased tenant to leave the journal", pause=0.5)
 
 
