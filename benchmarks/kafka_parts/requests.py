@@ -7,7 +7,6 @@ import asyncio
 import itertools
 import selectors
 import socket
-import statistics
 import subprocess
 import sys
 import time
@@ -16,7 +15,7 @@ from contextlib import ExitStack, closing
 import numpy as np
 from aiohttp import web
 
-from benchmarks.kafka_parts.bench import Bench, sample, tweets
+from benchmarks.kafka_parts.bench import Bench, cpu_seconds, sample, tweets
 from tests.kafka.broker import free_port
 
 HEAD = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
@@ -62,10 +61,18 @@ def predict(broker, client, options):
         accuracy = sample(daemon, 'accuracy{authors="learned",model="adjusted"}')
         print(f"  the model has learned 200,000 tweets, with an accuracy of {accuracy:.3f}")
         bodies = [value for _, value in itertools.islice(bench.source, 20_000)]
+
+        def measure(port, process, connections):
+            before, speed = cpu_seconds(process.pid), load(port, bodies, connections, 3)
+            return speed, (cpu_seconds(process.pid) - before) / (3 * speed) * 1e6
+
         for connections in (64, 8, 1):
-            runs = [[load(port, bodies, connections, 3) for port in (ours, empty)] for _ in range(options.runs)]
-            rates, ratio = np.median(runs, axis=0), statistics.median(a / b for a, b in runs)
-            print(f"  {connections} connections: {rates[0]:,.0f}/s against {rates[1]:,.0f}/s, {ratio:.0%}")
+            servers = (ours, daemon), (empty, bench.processes[0])
+            runs = np.array([[measure(*each, connections) for each in servers] for _ in range(options.runs)])
+            said = (f"{speed:,.0f}/s ({cpu:.0f} µs of CPU)" for speed, cpu in np.median(runs, axis=0))
+            print(
+                f"  {connections} connections: {' against '.join(said)}, {np.median(runs[:, 0, 0] / runs[:, 1, 0]):.0%}"
+            )
         flood = []
         p99 = np.quantile(bench.live(10, lambda: flood.append(load(ours, bodies, 64, 10))), 0.99)
         print(f"  under {flood[0]:,.0f} requests a second, the stream's 99th percentile was {p99:.2f} s")

@@ -34,7 +34,7 @@ class Batcher:
                         return found
                 except Exception:
                     return _failure(1)
-        self._waiting.append((question, answered := asyncio.get_running_loop().create_future()))
+        self._waiting.append((question, answered := asyncio.Future[Answer]()))
         if not self._serving or self._serving.done():
             self._serving = asyncio.create_task(self._serve())
         return await answered
