@@ -24,6 +24,7 @@ DURATIONS = {"session_timeout", "snapshot_every", "history", "max_future", "part
 LISTS = {"messages", "labels", "pass_headers"}
 """The keys that take several values: as a list, with commas between, or by repeating the flag."""
 TABLES: dict[str, type[Struct]] = {"columns": Columns, "model": Settings}
+_COLUMN_LISTS = {"confounders", "vectors", "suggestions", "keep"}
 OWN_TOPICS = ("predictions", "events", "dead-letters", "state", "control")
 STORED_COLUMNS = ("confounders", "vectors", "suggestions", "model_per")
 """The keys of [columns] that are also settings of the model."""
@@ -144,9 +145,11 @@ class Connection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
                 values[key] = values[key] | value if both_tables else value
         if secret := next((key for key in values if "password" in key), None):
             raise StreamadjError(f"{secret}: {PASSWORDS}")
-        if isinstance(columns := values.get("columns"), dict):
-            for key in columns.keys() - Columns.__struct_fields__:
-                raise StreamadjError(f"setting columns: object contains unknown field `{key}`")
+        for table, struct in TABLES.items():
+            for key in values[table] if isinstance(values.get(table), dict) else ():
+                if key not in struct.__struct_fields__:
+                    hint = ", which belongs above the first table" if key in cls.__struct_fields__ else ""
+                    raise StreamadjError(f"[{table}] has the unknown field `{key}`{hint}")
         try:
             return msgspec.convert(values, cls, strict=False)
         except msgspec.ValidationError as error:
@@ -315,6 +318,8 @@ def _as_declared(values: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in values.items():
         if key == "model" and isinstance(value, Mapping):
             converted[key] = _as_declared(value)
+        elif key == "columns" and isinstance(value, Mapping):
+            converted[key] = {k: [v] if k in _COLUMN_LISTS and isinstance(v, str) else v for k, v in value.items()}
         elif key == "properties":
             converted[key] = flattened(value)
         elif key in LISTS and isinstance(value, str) and "," in value:

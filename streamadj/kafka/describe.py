@@ -53,7 +53,7 @@ def _one_task(task: dict[str, Any], now: datetime) -> dict[str, list[str]]:
 
 def _task(number: int, task: dict[str, Any], now: datetime) -> str:
     return (
-        f"{number}: {task['learner'] or 'no process runs it'}; {task['model']['models']:,} models, "
+        f"{number}: {task['learner'] or 'no process runs it'}; models {task['model']['models']:,}, "
         f"lag {sum(task['lag'].values()):,}, position {task['position']}, committed {_ago(task['committed'], now)}"
     )
 

@@ -158,7 +158,10 @@ def _deployment(config: Config, model: str | None = None) -> Iterator[tuple[Clus
             heads = _of_tasks(cluster, config, range(1), latest_head)
             heads += _of_tasks(cluster, config, range(1, heads[0].tasks), latest_head)
         if not all(head.snapshots for head in heads):
-            raise StreamadjError(f"no deployment named {config.name!r} has stored a model on {config.bootstrap}")
+            raise StreamadjError(
+                f"no deployment named {config.name!r} has stored a model on {config.bootstrap}: "
+                "check the name, or wait if its first process is still starting"
+            )
         if model is not None and not heads[0].model_per:
             raise StreamadjError("the deployment has one model, and no model_per, so there is no tenant to name")
         yield cluster, heads

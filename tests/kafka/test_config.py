@@ -42,6 +42,7 @@ def test_flags_override_the_environment_which_overrides_the_file(tmp_path, monke
         ("[columns]\nlabl = 'a'", "unknown field `labl`"),
         ("[model]\nstrategi = 'a'", "unknown field `strategi`"),
         ("[model]\nstrategy = 'a'", "setting strategy"),
+        ("[model]\nname = 'a'", "[model] has the unknown field `name`, which belongs above the first table"),
         ("[model]\nconfounders = ['a']", "belongs in [columns]"),
         ("[columns]\nkeep = ['position']", "predictions have a field named position"),
         ("sasl_password = 'hunter2'", "passwords come from STREAMADJ_SASL_PASSWORD"),
@@ -92,6 +93,11 @@ def test_given_settings_replace_the_stored_unless_they_shape_the_model():
     assert Config.load(model={"horizon": "7d"}).settings(stored) == replace(stored, horizon=7 * 86_400)
     with pytest.raises(StreamadjError, match="confounders differs from that stored in the deployment"):
         Config.load(columns={"confounders": ["a"]}).settings(stored)
+
+
+def test_one_column_needs_no_list():
+    columns = Config.load({"columns": {"confounders": "region", "keep": "shop"}}).columns
+    assert (columns.confounders, columns.keep) == (("region",), ("shop",))
 
 
 def test_several_topics_come_as_a_list_with_commas_or_by_repeating_the_flag(tmp_path, monkeypatch):
