@@ -54,7 +54,7 @@ def test_every_record_is_applied_or_becomes_a_dead_letter(fetches, columns):
         run = Fetched(Partition("messages", 0), [*range(len(records))], *map(list, zip(*records, strict=True)))
         queue.add(run, reader.read([run]), NEVER if engine.time is None else engine.time)
         step = Step(queue.take_all(), config, leap=10**9)
-        entry = Decoder(Entry).add(*next(encode(Entry(1, 0, **step.contents(by_arrival=not step.has_times)))))
+        entry = Decoder(Entry).add(*encode(Entry(1, 0, **step.contents(by_arrival=not step.has_times)))[0])
         output = engine.process(entry.batch)
         step.note(output, NEVER if engine.time is None else engine.time)
         letters = step.dead_letters(reader)

@@ -17,6 +17,8 @@ Headers = Sequence[tuple[str, bytes | None]]
 
 EARLIEST, LATEST = -2, -1
 """Kafka's two special times, for `Admin.offsets`."""
+BLOCK = 500
+"""So many records are turned into Python objects at a time. With more, they would leave the CPU's cache before use."""
 
 
 class Partition(NamedTuple):
@@ -104,7 +106,7 @@ class Producer(Protocol):
     def send(
         self,
         topic: str,
-        records: Sequence[Record],
+        records: Collection[Record],
         headers: Sequence[Headers | None] | None = None,
         partition: int | None = None,
     ) -> None:

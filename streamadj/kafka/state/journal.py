@@ -8,7 +8,6 @@ Any change to what is stored needs a new format and a migration. Readers refuse,
 """
 
 import re
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar, cast
 
@@ -18,6 +17,7 @@ import zstandard
 from msgspec import Meta, Struct
 
 from streamadj.errors import StreamadjError
+from streamadj.kafka.brokers.interface import Record
 from streamadj.kafka.brokers.log import Log
 from streamadj.kafka.state.migrations import FORMAT, Stored, migrate
 
@@ -222,12 +222,12 @@ def _unreadable(error: Exception) -> StreamadjError:
     return StreamadjError(f"the stored state is damaged, or from a later streamadj: {error}")
 
 
-def encode(item: Item) -> Iterator[tuple[bytes, bytes]]:
+def encode(item: Item) -> list[Record]:
     """The keys and values of an item's records."""
     data, size = pack(item), CHUNK_BYTES + 1024  # The slack keeps a chunk that does not compress in one piece.
-    for start in range(0, len(data), size):
-        kind = _KIND_NAMES[type(item)] if start + size >= len(data) else "piece"
-        yield f"{FORMAT}:{kind}".encode(), data[start : start + size]
+    pieces = [data[start : start + size] for start in range(0, len(data), size)]
+    kinds = ["piece"] * (len(pieces) - 1) + [_KIND_NAMES[type(item)]]
+    return [(f"{FORMAT}:{kind}".encode(), piece) for kind, piece in zip(kinds, pieces, strict=True)]
 
 
 def kind_of(key: bytes | None) -> type[Item] | None:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future
 
 import numpy as np
@@ -22,7 +22,7 @@ class Turn:
     """What one transaction writes, all of it or none, and what is to be reported once it is committed."""
 
     def __init__(self) -> None:
-        self.records: list[tuple[str, list[Record], Sequence[Headers | None]]] = []
+        self.records: list[tuple[str, Collection[Record], Sequence[Headers | None]]] = []
         self.offsets: dict[Partition, int] = {}
         self.head: Head | None = None
         """None if it writes nothing to the journal."""
@@ -34,10 +34,10 @@ class Turn:
         self.counts, self.dead_letters = Counter[str](), Counter[str]()
         """As in `ProcessStats`."""
 
-    def add(self, job: str, records: Iterable[Record], headers: Sequence[Headers | None] = ()) -> None:
+    def add(self, job: str, records: Collection[Record], headers: Sequence[Headers | None] = ()) -> None:
         """``job`` names the topic, and any ``headers`` run parallel to the records."""
-        if added := list(records):
-            self.records.append((job, added, headers))
+        if records:
+            self.records.append((job, records, headers))
 
 
 class Outbox:

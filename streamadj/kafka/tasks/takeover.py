@@ -34,7 +34,7 @@ def write_missing_predictions(replica: Replica, outbox: Outbox, config: Config) 
                 records, headers = outputs.predictions(entry, output.predictions)
                 missing = [cursors[shard_of(key)] < entry.position for key, _ in records]
                 turn = Turn()
-                turn.add("predictions", compress(records, missing), list(compress(headers, missing)))
+                turn.add("predictions", list(compress(records, missing)), list(compress(headers, missing)))
                 turn.add("cursors", [cursors_record([max(each, entry.position) for each in cursors])])
                 outbox.send(turn)
             return output

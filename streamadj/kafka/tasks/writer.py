@@ -78,7 +78,7 @@ class Writer:
 
     def end_turn(self) -> Turn:
         turn, self.turn = self.turn, Turn()
-        turn.add("events", ((None, msgspec.json.encode(event)) for event in turn.events))
+        turn.add("events", [(None, msgspec.json.encode(event)) for event in turn.events])
         self.update(position=self.replica.position)
         if turn.records or self.head != self._written:
             turn.head = self.head = self._written = replace(self.head, time=time.time())

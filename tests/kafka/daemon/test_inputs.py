@@ -32,10 +32,7 @@ def test_bad_records_become_dead_letters_and_the_stream_moves_on(deploy):
     classes = [{"id": f"c{n}", "text": "a", "party": f"party {n}"} for n in range(MAX_CLASSES + 1)]
     noise = base64.b64encode(random.Random(0).randbytes(1_500_000)).decode()
     good = [{"id": "long", "text": noise}, {"id": "wide", "text": "a", "extra": noise}]
-    producer = KafkaProducer(bootstrap_servers=deployment.address, max_request_size=32 << 20)
-    for record in [*bad.values(), *classes, *good]:
-        producer.send(topic, payload(record), b"key").get(60)
-    producer.close()
+    produce(deployment, [{"value": record, "key": "key"} for record in [*bad.values(), *classes, *good]])
     deployment.start(role="learner")
     daemon = deployment.start(role="scorer")  # It has the long text only through the journal.
     deployment.settle()

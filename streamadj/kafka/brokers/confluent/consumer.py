@@ -1,9 +1,9 @@
 """`interface.Consumer` and `interface.Membership` on confluent-kafka."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any
 
@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
 from streamadj.kafka.brokers.confluent.calls import exception, translated
 from streamadj.kafka.brokers.errors import BrokerError
-from streamadj.kafka.brokers.interface import Fetched, Headers, Membership, Partition
+from streamadj.kafka.brokers.interface import BLOCK, Fetched, Headers, Membership, Partition
 from streamadj.kafka.brokers.threads import within
 
 
@@ -44,14 +44,19 @@ class ConfluentConsumer:
         self._paused = paused
 
     def poll(self, seconds: float, most: int = 50_000) -> list[Fetched]:
-        with translated():
-            # consume() would wait until it had them all.
-            messages = self._consumer.consume(1, seconds)
-            if messages and most > 1:
-                messages += self._consumer.consume(min(most - 1, 1_000_000), 0)
-        if error := next(filter(None, map(Message.error, messages)), None):
-            raise exception(error)
-        runs = self._runs(messages)
+        runs: list[Fetched] = []
+        wanted = 1  # consume() would wait until it had them all.
+        while wanted:
+            with translated():
+                messages = self._consumer.consume(wanted, 0 if runs else seconds)
+            if error := next(filter(None, map(Message.error, messages)), None):
+                raise exception(error)
+            for partition, some in self._by_partition(messages):
+                if not runs or runs[-1].partition != partition:
+                    runs.append(Fetched(partition, [], [], [], [], []))
+                _extend(runs[-1], some)
+            most -= wanted
+            wanted = min(most, BLOCK) if len(messages) == wanted else 0
         self._next |= {run.partition: run.offsets[-1] + 1 for run in runs}
         return runs
 
@@ -68,21 +73,20 @@ class ConfluentConsumer:
             _, end = self._consumer.get_watermark_offsets(TopicPartition(*partition), cached=True)
         return end if end >= 0 else None
 
-    def _runs(self, messages: list[Any]) -> list[Fetched]:
+    def _by_partition(self, messages: list[Any]) -> Iterable[tuple[Partition, list[Any]]]:
         if len(self._next) == 1:
-            return [_columns(partition, messages) for partition in self._next if messages]
-        runs, start = [], 0
-        for place, run in groupby(zip(map(Message.topic, messages), map(Message.partition, messages), strict=True)):
-            stop = start + len(list(run))
-            runs.append(_columns(Partition(*place), messages[start:stop]))
-            start = stop
-        return runs
+            return [(partition, messages) for partition in self._next if messages]
+        places = zip(map(Message.topic, messages), map(Message.partition, messages), strict=True)
+        rest = iter(messages)
+        return [(Partition(*place), list(islice(rest, len(list(run))))) for place, run in groupby(places)]
 
 
-def _columns(partition: Partition, messages: list[Any]) -> Fetched:
-    offsets, keys, values = (list(map(column, messages)) for column in (Message.offset, Message.key, Message.value))
-    timestamps = list(map(itemgetter(1), map(Message.timestamp, messages)))
-    return Fetched(partition, offsets, timestamps, keys, values, _headers(messages))
+def _extend(run: Fetched, messages: list[Any]) -> None:
+    run.offsets += map(Message.offset, messages)
+    run.timestamps += map(itemgetter(1), map(Message.timestamp, messages))
+    run.keys += map(Message.key, messages)
+    run.values += map(Message.value, messages)
+    run.headers += _headers(messages)
 
 
 def _headers(messages: list[Any]) -> list[Headers | None]:

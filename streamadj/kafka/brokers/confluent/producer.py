@@ -1,7 +1,8 @@
 """`interface.Producer` on confluent-kafka."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
@@ -59,19 +60,19 @@ class ConfluentProducer:
     def send(
         self,
         topic: str,
-        records: Sequence[Record],
+        records: Collection[Record],
         headers: Sequence[Headers | None] | None = None,
         partition: int | None = None,
     ) -> None:
         chosen = _ANY_PARTITION if partition is None else partition
         # A receipt costs as much as sending. librdkafka refuses to commit if any record failed, so in a transaction
         # only the last, whose offset is wanted, gets one.
-        unwatched = len(records) - 1 if self._transactional and not headers else 0
+        unwatched, rest = max(0, len(records) - 1) if self._transactional and not headers else 0, iter(records)
         with translated():
-            for key, value in records[:unwatched]:
+            for key, value in islice(rest, unwatched):
                 self._producer.produce(topic, value, key, chosen)
-            for row in range(max(0, unwatched), len(records)):
-                (key, value), own = records[row], list(headers[row] or ()) if headers else None
+            for row, (key, value) in enumerate(rest):
+                own = list(headers[row] or ()) if headers else None
                 self._producer.produce(topic, value, key, chosen, self._receipts.add, headers=own)
 
     def flush(self) -> dict[str, int]:

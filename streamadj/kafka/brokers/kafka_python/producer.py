@@ -1,6 +1,6 @@
 """`interface.Producer` on kafka-python."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
@@ -38,7 +38,7 @@ class PythonProducer:
     def send(
         self,
         topic: str,
-        records: Sequence[Record],
+        records: Collection[Record],
         headers: Sequence[Headers | None] | None = None,
         partition: int | None = None,
     ) -> None:
