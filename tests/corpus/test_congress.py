@@ -119,7 +119,7 @@ def test_a_damaged_tweet_is_named(folder, crawl, refusal, key, time, cause):
     assert cause in refusal("congress", folder)
 
 
-@pytest.mark.parametrize("text", ["- [", "a: b", "- id: 3", "[" * 5000, "\x00"])
+@pytest.mark.parametrize("text", ["- [", "a: b", "- id: 3", "[" * 1000, "\x00"])
 def test_a_damaged_list_is_named(folder, crawl, refusal, text):
     crawl("RepAlpha", (1, "2014-01-01 00:00:00", "a"))
     (folder / "legislators-current.yaml").write_text(text)

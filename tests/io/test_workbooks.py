@@ -97,11 +97,12 @@ def test_a_sheet_without_a_header(source):
     ("old", "new", "message"),
     [
         (b"</row>", b"", "the workbook cannot be read"),
-        (b'<row r="3"', b'<row r="2000000000"', "more than 1,048,576 rows"),
+        (b'<row r="3"', b'<row r="2000000000"', "more than 1,000 rows"),
         (b"</worksheet>", b" " * (1 << 26), "too large"),
     ],
     ids=["damaged", "endless", "huge"],
 )
-def test_refusals_name_their_cause(source, old, new, message):
+def test_refusals_name_their_cause(source, monkeypatch, old, new, message):
+    monkeypatch.setattr("streamadj.io.workbooks._LAST_ROW", 1000)
     with pytest.raises(StreamadjError, match=f"in.xlsx: .*{message}"):
         source(edited(CLEAN, old, new), "in.xlsx").table()

@@ -41,14 +41,15 @@ def true_differences(found, corpus):
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_intervals_for_shares_and_differences_hold(corpus, design):
-    shares, differences, given = [], [], corpus[["id", "time", "area", "text"]]
+    # Plain rows are much quicker to read than a frame, which matters over so many draws.
+    shares, differences, given = [], [], corpus[["id", "time", "area", "text"]].astype(str).to_dict("records")
     for seed in range(30):
         sheets = []
         for n, cells in DESIGNS[design]:
-            sheets.append(filled(draw_sample(given, n, **cells, seed=seed, labels=sheets or None), corpus))
+            sheets.append(filled(draw_sample(given, n, **cells, seed=seed, labels=sheets or None).to_pandas(), corpus))
         study = Study(given, **CELLS, labels=sheets)
-        shares.append(study.shares)
-        differences.append(study.differences)
+        shares.append(study.shares.to_pandas())
+        differences.append(study.differences.to_pandas())
     shares, differences = with_truth(pd.concat(shares), corpus), true_differences(pd.concat(differences), corpus)
     overall = differences.within == "all"
     assert all(0.93 <= coverage(rows) <= 0.99 for rows in (shares, differences[overall], differences[~overall]))
