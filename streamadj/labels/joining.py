@@ -155,13 +155,13 @@ class Labels:
             index[message.key].append(message)
         joined = Joined(self.files, self._skipped, self._notes)
         joined.drawn = {entry.draw for entry in self.entries if entry.draw}
-        texts = {(message.text or "").strip() for message in candidates}
+        texts = {_spaced(message.text) for message in candidates} - {""}
         for entry in self.entries:
             ways = (entry.address, entry.address.key) if entry.address else (entry.id, ("retyped", _retyped(entry.id)))
             found = next((index[way] for way in ways if way in index), [])
             if entry.model:
                 found = [message for message in found if category_key(message.model or "") == category_key(entry.model)]
-            if len(found) == 1 and entry.label and entry.text in texts and entry.text != (found[0].text or "").strip():
+            if len(found) == 1 and (read := _spaced(entry.text)) in texts and read != _spaced(found[0].text):
                 raise StreamadjError(
                     f"{entry.coder}: the row with the id {entry.id!r} has the text of one message and the 'draw' of "
                     "another, as when only some columns are sorted; put the rows together again"
@@ -185,6 +185,10 @@ def _enter(joined: Joined, message: Message, entry: Entry) -> None:
     joined.votes.setdefault(message.place, []).extend([entry] * bool(entry.label))
     if entry.draw and entry.draw[:2] <= joined.draws.get(message.place, entry.draw)[:2]:
         joined.draws[message.place] = entry.draw
+
+
+def _spaced(text: str | None) -> str:
+    return " ".join((text or "").split())
 
 
 def _retyped(name: str | None) -> str:

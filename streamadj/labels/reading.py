@@ -67,7 +67,7 @@ def entries(name: str, table: Mapping[str, Sequence[str | None]], columns: Colum
     if not any(ids) and not any(words):
         raise StreamadjError(f"{name} has no ids: a file of labels needs the columns 'id' and 'label'")
     answers = {column: filled[column] for column in _FURTHER_LABELS if column in filled}
-    if any(main := first("label", columns.label)) or not answers:
+    if any(main := first(columns.label, "label")) or not answers:
         answers = {"label": main, **answers}
     missing = {spelling.strip().lower() for spelling in several(columns.missing or ())}
     for row, (given, word, coder) in enumerate(zip(ids, words, coders, strict=True)):

@@ -103,6 +103,11 @@ def analyse(
         f"Models with no label, such as {''.join(unclassed[:1])!r}": len(unclassed),
     }
     notes += [f"{words}, not counted: {count:,}." for words, count in counts.items() if count]
+    if not sheets and any(map(len, corpus.labelled_repeats)):
+        notes.append(
+            "Of a repeated message's labels, the last counts. For the majority of several coders, give the file with "
+            "--labels too, and --label ''."
+        )
     if not design.covers[:, 1:-1].all():
         notes.append(
             "A sheet was drawn from only a part of this corpus, or has no label for some of its periods or groups. "

@@ -124,7 +124,10 @@ def test_a_sheet_whose_columns_were_renamed_or_deleted_can_give_the_same_shares(
     sheet = coded()
     expected = estimate_shares(read("bare.csv"), labels=sheet).share.tolist()
     (renamed := sheet.rename(columns={"label": "topic"})).drop(columns="draw").to_csv("sheet.csv", index=False)
-    assert estimate_shares(read("bare.csv"), labels=renamed, label="topic").share.tolist() == expected
+    assert (
+        estimate_shares(read("bare.csv"), labels=renamed.assign(label="draft"), label="topic").share.tolist()
+        == expected
+    )
     assert "give that empty sheet" in run("shares bare.csv --labels sheet.csv --label topic")
     run("sample bare.csv --n 120 --out empty.csv")
     run("shares bare.csv --labels sheet.csv --labels empty.csv --label topic --out out.csv")
@@ -147,6 +150,12 @@ def test_a_replays_audit_does_not_favour_the_small_groups_of_a_sheet():
     shares = json.loads(run("replay bare.csv --labels sheet.csv --json"))["status"]["shares"]
     assert shares["basis"] == "audit"
     assert min(own["low"] for own in shares["classes"].values()) < 0.1
+
+
+def test_coders_in_the_corpus_itself_get_a_way_to_their_majority():
+    Path("in.csv").write_text("id,text,label\n1,one,a\n1,one,a\n1,one,b\n")
+    assert "the last counts" in run("shares in.csv")
+    assert "100.0% are a" in run("shares in.csv --labels in.csv --label=")
 
 
 def test_without_periods_no_time_is_needed_and_blank_rows_are_counted_first():
