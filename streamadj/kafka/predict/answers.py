@@ -74,12 +74,18 @@ def error(status: int, reason: str, location: str | None = None) -> Answer:
 
 async def answer(questions: Sequence[Question], locate: Locate, columns: Columns) -> list[Answer]:
     """The answer to each. It waits while a journal's batch has an engine."""
-    answers = iter(await _answer_records(questions, locate, columns))
-    return [_combined([next(answers) for _ in question.records], question.is_list) for question in questions]
+    simples = [None if each.is_list else Simple.of(each.records[0], columns) for each in questions]
+    quick = [each and await _answer_simply(each, locate) for each in simples]
+    rest = [question for question, found in zip(questions, quick, strict=True) if not found]
+    answers = iter(await _answer_records(rest, locate, columns) if rest else ())
+    return [
+        found or _combined([next(answers) for _ in question.records], question.is_list)
+        for question, found in zip(questions, quick, strict=True)
+    ]
 
 
-async def answer_simply(simple: Simple, locate: Locate) -> Answer | None:
-    """None if it takes `answer` after all."""
+async def _answer_simply(simple: Simple, locate: Locate) -> Answer | None:
+    """None if it needs a batch after all."""
     if isinstance(place := await _acquire(locate, simple.model), Local):
         try:
             if _has(place, simple.model) and not place.engine.settings.encoder:

@@ -1,4 +1,4 @@
-"""Scoring a simple request at once, and the others that wait together."""
+"""Scoring the requests that wait, together."""
 
 import asyncio
 import logging
@@ -8,9 +8,8 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from streamadj.kafka.predict.answers import MAX_BYTES, MAX_RECORDS, Answer, Question, answer, answer_simply, error
+from streamadj.kafka.predict.answers import MAX_BYTES, MAX_RECORDS, Answer, Question, answer, error
 from streamadj.kafka.predict.locate import Locate
-from streamadj.kafka.predict.simple import Simple
 from streamadj.records.columns import Columns
 
 logger = logging.getLogger(__name__)
@@ -23,21 +22,12 @@ class Batcher:
         self._locate, self._columns = locate, columns
         self._waiting: deque[tuple[Question, asyncio.Future[Answer]]] = deque()
         self._serving: asyncio.Task[None] | None = None
-        self._simple_turn = asyncio.Lock()
-        """While the journal has the engine, only the first of the simple requests keeps trying for it."""
 
-    async def ask(self, question: Question) -> Answer:
-        if not question.is_list and (simple := Simple.of(question.records[0], _for_scoring(self._columns()))):
-            async with self._simple_turn:
-                try:
-                    if found := await answer_simply(simple, self._locate):
-                        return found
-                except Exception:
-                    return _failure(1)
-        self._waiting.append((question, answered := asyncio.Future[Answer]()))
+    def ask(self, question: Question) -> asyncio.Future[Answer]:
+        self._waiting.append((question, answered := asyncio.get_running_loop().create_future()))
         if not self._serving or self._serving.done():
             self._serving = asyncio.create_task(self._serve())
-        return await answered
+        return answered
 
     async def _serve(self) -> None:
         while self._waiting:
@@ -56,15 +46,11 @@ class Batcher:
         try:
             answers = await answer(questions, self._locate, _for_scoring(self._columns()))
         except Exception:  # No request may be left waiting, whatever went wrong.
-            answers = [_failure(len(questions))] * len(questions)
+            logger.exception("cannot answer %d requests", len(questions))
+            answers = [error(500, "the request could not be scored: see the log")] * len(questions)
         for future, each in zip(futures, answers, strict=True):
             if not future.done():
                 future.set_result(each)
-
-
-def _failure(requests: int) -> Answer:
-    logger.exception("cannot answer %d requests", requests)
-    return error(500, "the request could not be scored: see the log")
 
 
 @lru_cache(2)

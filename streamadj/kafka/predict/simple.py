@@ -31,9 +31,8 @@ class Simple(NamedTuple):
     @classmethod
     def of(cls, body: bytes, columns: Columns) -> "Simple | None":
         with suppress(ValueError, RecursionError):
-            names, record = _names(columns), _decode(body)
-            if names and all(names.get(fold(field), field) == field for field in record):
-                key, time, text = (record.get(name) for name in (columns.id, columns.time, *columns.texts))
+            if _are_plain(tuple(record := _decode(body)), columns):
+                key, time, text = map(record.get, (columns.id, columns.time, *columns.texts))
                 if type(text) is str and text.strip():
                     model = _name(record.get(columns.model_per)) if columns.model_per else None
                     return cls("0" if key is None else _name(key), None if time is None else _time(time), text, model)
@@ -46,13 +45,14 @@ class Simple(NamedTuple):
         return {"id": self.id, "time": self.time, "label": label, "proba": proba} | tenant
 
 
-@lru_cache(2)
-def _names(columns: Columns) -> dict[str, str]:
-    """The fields that are read, by their folded names; none if the columns ask for more than copying."""
+@lru_cache(8)
+def _are_plain(fields: tuple[str, ...], columns: Columns) -> bool:
+    """Whether the columns ask only for copying, from fields that are spelled as they are."""
     sources = columns.sources
     is_flat = sources.keys() <= {"id", "time", "text", "model"} and not any("." in name for name in sources.values())
     has_rules = columns.missing or columns.time_zone or columns.time_format != "auto"
-    return {fold(name): name for name in sources.values()} if is_flat and not has_rules else {}
+    names = {fold(name): name for name in sources.values()}
+    return is_flat and not has_rules and all(names.get(fold(field), field) == field for field in fields)
 
 
 def _name(value: Any) -> str:
