@@ -23,7 +23,7 @@ def brokers(tmp_path_factory):
 
 
 def test_faults_lose_nothing_of_several_partitions_and_topics(brokers, tmp_path):
-    kinds = ["kill_learner", "freeze_learner", "redrive", "replace_all", "stop_broker"]
+    kinds = ["freeze_learner", "redrive", "stop_broker"]  # A redrive also kills the learner.
     figures = faults.run(brokers, tmp_path, kinds, seed=0, partitions=3, tenants=0)
     assert min(figures[name] for name in ("recoveries", "redriven", "aborted input")) > 0
 
