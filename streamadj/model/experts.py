@@ -8,8 +8,8 @@ import math
 
 from streamadj.compiled import Floats, inlined, kernel
 from streamadj.compiled.lanes import blocks, spread, sqrt, total
-from streamadj.model import priors, young
-from streamadj.model.distributions import dot
+from streamadj.model import doubt, priors, young
+from streamadj.model.distributions import dot, posterior
 from streamadj.model.state import EXPERTS, Model, Scratch, Tracker
 from streamadj.model.strength import HANDICAP
 
@@ -32,10 +32,14 @@ KNOWN_CLASS = 20.0
 
 
 @kernel
-def mix(model: Model, scratch: Scratch, prior: Floats, classes: int) -> None:
-    """Set `likelihood` to the experts' mean, each scaled so that its probabilities under `prior` sum to 1."""
+def mix(model: Model, scratch: Scratch, prior: Floats, classes: int, odds: float) -> None:
+    """Set `likelihood` to the experts' mean, each scaled so that its probabilities under `prior` sum to 1.
+
+    By the `odds` against the labels that the young learner has won on, its weight goes to the plain model.
+    """
     weights, plain = model.tracker.weights, scratch.plain_head.likelihood
-    scale = weights[PLAIN] / dot(plain, prior, classes)
+    of_young = weights[YOUNG] / (1 + odds)
+    scale = (weights[PLAIN] + (weights[YOUNG] - of_young)) / dot(plain, prior, classes)
     for y in blocks(classes):
         scratch.likelihood[y] = plain[y] * scale
     if len(model.adjusted):
@@ -43,7 +47,7 @@ def mix(model: Model, scratch: Scratch, prior: Floats, classes: int) -> None:
         for y in blocks(classes):
             scratch.likelihood[y] += scratch.adjusted[y] * scale
     if model.young.is_active:
-        scale = weights[YOUNG] / dot(scratch.young.head.likelihood, prior, classes)
+        scale = of_young / dot(scratch.young.head.likelihood, prior, classes)
         for y in blocks(classes):
             scratch.likelihood[y] += scratch.young.head.likelihood[y] * scale
 
@@ -75,7 +79,7 @@ def _has_changed(model: Model, scratch: Scratch, classes: int, y: int) -> bool:
     labels = model.young.head.labels if model.young.is_active else model.labels
     if labels < SETTLED or model.prior.labels[y] < KNOWN_CLASS:
         return False
-    mix(model, scratch, prior, classes)
+    mix(model, scratch, prior, classes, 0.0)
     for k in blocks(classes):
         tempered += prior[k] * sqrt(scratch.likelihood[k])
     tracker.change = max(tracker.change - math.log(math.sqrt(scratch.likelihood[y]) * total(tempered)), 0.0)
@@ -88,12 +92,17 @@ def weigh(model: Model, scratch: Scratch, adjusted_chance: float, classes: int, 
 
     A batch's labels judge no expert.
     """
+    weights, doubts = model.tracker.weights, model.tracker.doubt
+    of_plain, of_adjusted = weights[PLAIN] * scratch.plain_head.proba[y], weights[ADJUSTED] * adjusted_chance
+    of_young = weights[YOUNG] * scratch.young.head.proba[y] if model.young.is_active else 0.0
+    chance = of_plain + of_adjusted + of_young
+    posterior(scratch.plain_head.likelihood, model.prior.shares[priors.LONG], classes, scratch.partial)
+    doubt.weigh_corrections(doubts, scratch.partial, classes, y, chance)
     if priors.is_batch(model.prior, y):
         return False
-    weights, has_changed = model.tracker.weights, _has_changed(model, scratch, classes, y)
-    of_plain = weights[PLAIN] * scratch.plain_head.proba[y]
-    of_adjusted = weights[ADJUSTED] * adjusted_chance / HANDICAP
-    of_young = weights[YOUNG] * scratch.young.head.proba[y] / YOUNG_HANDICAP if model.young.is_active else 0.0
+    doubt.weigh_noise(doubts, model.prior.of_label[y] / YOUNG_HANDICAP / chance)
+    has_changed = _has_changed(model, scratch, classes, y)
+    of_adjusted, of_young = of_adjusted / HANDICAP, of_young / YOUNG_HANDICAP
     whole = of_plain + of_adjusted + of_young
     weights[PLAIN] = max(of_plain / whole, LEAST_WEIGHT)
     weights[ADJUSTED] = max(of_adjusted / whole, LEAST_ADJUSTED) if len(model.adjusted) else 0.0
@@ -105,6 +114,7 @@ def weigh(model: Model, scratch: Scratch, adjusted_chance: float, classes: int, 
         model.tracker.change = 0.0
     if has_changed or (model.young.is_active and weights[YOUNG] < LEAST_WEIGHT):
         young.restart(model.young, model.plain, classes, has_changed)
-    takes_over = weights[YOUNG] > TAKEN_OVER and not model.young.has_taken_over
+        doubts.noise = 1.0 * has_changed
+    takes_over = weights[YOUNG] > TAKEN_OVER and not doubt.is_doubted(doubts) and not model.young.has_taken_over
     model.young.has_taken_over |= takes_over
     return bool(takes_over)

@@ -23,7 +23,8 @@ WEIGHT_MEMORY = 200.0
 LEAST_WEIGHT = 1e-3
 BATCH_START = 1e-4
 """The chance, at each label, that a batch begins."""
-BATCH_GOES_ON = 0.95
+BATCH_LENGTH = 20.0
+"""A batch is expected to go on for this many labels, and for as many again as it has had."""
 NEW_CLASS_IN_BATCH = 0.95
 """The chance that a class's first label is a batch's."""
 NEW_CLASS_RUN = 10.0
@@ -82,13 +83,23 @@ def is_batch(prior: Prior, y: int) -> bool:
     return y == prior.last and prior.in_batch > 0.5
 
 
+@inlined
+def _shortfall(prior: Prior, classes: int, y: int) -> float:
+    """What a batch's label adds to the long memory: only enough to give its class its share of all the labels."""
+    labels, share = spread(0), prior.shares[LONG, y]
+    if prior.run > prior.labels[y] and share * classes < 1:
+        return 1 + prior.run / NEW_CLASS_RUN
+    for k in blocks(classes):
+        labels += prior.labels[k]
+    return 1.0 if share * (total(labels) + 1) < prior.labels[y] + 1 else 0.0
+
+
 @kernel
 def learn(prior: Prior, classes: int, y: int, weight: float) -> None:
-    """A batch adds to the long memory alone, and only while its class has less than an even share."""
     prior.run = prior.run * (y == prior.last) + 1
-    growth = 1 + prior.run / NEW_CLASS_RUN if prior.run > prior.labels[y] else 1.0
     batch = prior.in_batch / float(prior.of_label[y]) if y == prior.last else 0.0
     ordinary = max(1 - batch, 0.0)
+    lasting = max(_shortfall(prior, classes, y), ordinary)
     step, sums = ordinary / WEIGHT_MEMORY, 0.0
     for memory in range(len(MEMORIES)):
         responsibility = prior.weights[memory] * prior.shares[memory, y] / prior.usual[y]
@@ -96,14 +107,15 @@ def learn(prior: Prior, classes: int, y: int, weight: float) -> None:
             prior.weights[memory] + step * (responsibility - prior.weights[memory]), LEAST_WEIGHT
         )
         sums += prior.weights[memory]
-        counted = growth if memory == LONG and prior.shares[LONG, y] * classes < 1 else ordinary
+        counted = lasting if memory == LONG else ordinary
         for k in blocks(classes):
             change = weight * (k == y) - prior.counts[memory, k] * (1 / MEMORIES[memory])
             prior.counts[memory, k] = flushed(prior.counts[memory, k] + counted * change)
     for memory in range(len(MEMORIES)):
         prior.weights[memory] /= sums
     prior.labels[y] += 1
-    prior.last, prior.in_batch = y, (1 - ordinary) * BATCH_GOES_ON + ordinary * BATCH_START
+    goes_on = 1 - 1 / (BATCH_LENGTH + prior.run)
+    prior.last, prior.in_batch = y, (1 - ordinary) * goes_on + ordinary * BATCH_START
     refresh(prior, classes)
 
 

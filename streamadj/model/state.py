@@ -6,6 +6,7 @@ from streamadj.compiled import Floats, Integers, State, Unsaved
 from streamadj.limits import MAX_CONFOUNDERS
 from streamadj.model.confounders import Confounder, ConfounderScratch
 from streamadj.model.distributions import Mean, PerClass
+from streamadj.model.doubt import Doubt
 from streamadj.model.following import SharesByText
 from streamadj.model.heads import Head, HeadScratch
 from streamadj.model.inputs import Given, Inputs, Scorers
@@ -26,6 +27,7 @@ class Tracker(State):
 
     holds_shares: Unsaved[bool]  # The setting.
     weights: Annotated[Floats, EXPERTS]
+    doubt: Doubt
     change: float  # Page's statistic for a sudden change.
     known_in_messages: Mean  # The share of known features in recent messages,
     known_in_labels: Mean  # and in recent labelled ones.

@@ -11,7 +11,7 @@ import math
 
 from streamadj.compiled import inlined, kernel
 from streamadj.compiled.lanes import blocks, exp, maximum, minimum, spread
-from streamadj.model import confounders, experts, following
+from streamadj.model import confounders, doubt, experts, following
 from streamadj.model.distributions import add, mean_or, normalise
 from streamadj.model.priors import LONG
 from streamadj.model.state import Model, Scratch, Tracker
@@ -71,7 +71,7 @@ def _correct(model: Model, scratch: Scratch, stale: float, classes: int) -> None
 @inlined
 def predict(model: Model, scratch: Scratch, classes: int) -> None:
     """Set `likelihood`, and correct `prior`."""
-    experts.mix(model, scratch, scratch.prior, classes)
+    experts.mix(model, scratch, scratch.prior, classes, doubt.odds(model.tracker.doubt))
     stale = staleness(model)
     if stale:
         _correct(model, scratch, stale, classes)

@@ -5,6 +5,7 @@ from streamadj.compiled.lanes import blocks
 from streamadj.model import (
     association,
     confounders,
+    doubt,
     experts,
     following,
     heads,
@@ -151,7 +152,10 @@ def learn(model: Model, scratch: Scratch, hashes: Integers, values: Floats) -> i
     if not model.prior.labels[y]:
         priors.begin_batch(model.prior, classes, y)
     posterior(scratch.plain_head.likelihood, prior, classes, scratch.plain_head.proba)
-    heads.learn(model.plain, scratch.plain_head, scratch.words, PLAIN, classes, y, weight)
+    if model.strategy == TRACK and doubt.is_doubted(model.tracker.doubt):
+        inputs.withhold(model.inputs, scratch.given)
+    else:
+        heads.learn(model.plain, scratch.plain_head, scratch.words, PLAIN, classes, y, weight)
     if len(model.adjusted):
         _learn_classes(model, scratch, classes)
         posterior(scratch.adjusted, prior, classes, scratch.partial)

@@ -81,6 +81,13 @@ def score(
         _score_given(inputs, scorers, given, classes, outcomes, of_label, out, row + BAYES_ROWS)
 
 
+@inlined
+def withhold(inputs: Inputs, given: Given) -> None:
+    """Keep a label that is no fair sample from the inputs that soon forget the others."""
+    for j in range(len(inputs.sources)):
+        given.suggested[j] = False
+
+
 @kernel
 def learn(
     inputs: Inputs,
