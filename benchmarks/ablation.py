@@ -33,7 +33,7 @@ from streamadj.monitors.state import RECENT
 SCENARIOS = ORDINARY | SHIFTING | ROUGH
 QUICK = ("crisis-prompt", "crisis-late", "few-airline", "shares-move", "lopsided-labels", "reversal-stop")
 QUICK += ("rotation-late", "election-late", "unnamed-rotation-late", "typos", "junk", "new-class", "intents-few")
-QUICK += ("commits", "spam-late")
+QUICK += ("commits", "spam-late", "corrections", "misaligned")
 LEARNER: dict[str, dict[str, Any]] = {
     "Prefixes of words": {"prefixes": False},
     "Pairs of words": {"pairs": False},
@@ -43,6 +43,7 @@ LEARNER: dict[str, dict[str, Any]] = {
     "Detecting batches of labels": {"model.priors.BATCH_START": 0.0, "model.priors.NEW_CLASS_IN_BATCH": 0.0},
     "An even share for a new class": {"model.priors.NEW_CLASS_RUN": math.inf},
     "The restart after a sudden change": {"model.experts.ALARM": math.inf},
+    "Doubting corrections and random labels": {"model.doubt.MOST_ODDS": 0.0},
     "Short memories of the association": {"model.association.MEMORIES": (5000.0,) * 3},
     "Following the association in text": {"model.following.ASSOCIATION_THRESHOLD": math.inf},
     "Following p(y) in text": {"model.following.SHARES_THRESHOLD": math.inf},

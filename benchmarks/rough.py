@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from ordinary import AIRLINE, CRISIS, FORUMS, SCORED, Columns, as_written, few_labels, learned_then_scored, shuffled
 from shifting import SHIFTING
-from streams import Layout, Stream
+from streams import Layout, Stream, replay
 
 INTENTS: Columns = ("banking", "intent", None)
 
@@ -51,12 +51,33 @@ def one_class(stream: Stream, first: np.ndarray, spare: np.ndarray, scored: np.n
     return learned_then_scored(stream, np.append(first, spare[stream.y[spare] == stream.y.max()][:100]), scored)
 
 
+def corrections(stream: Stream, first: np.ndarray, spare: np.ndarray, scored: np.ndarray) -> Stream:
+    """The labels of sixty messages that streamadj, after the first labels, gets wrong."""
+    is_wrong = ~replay(learned_then_scored(stream, first, spare)).hits[len(first) :]
+    return learned_then_scored(stream, np.append(first, spare[is_wrong][:60]), scored)
+
+
+def misaligned(stream: Stream, first: np.ndarray, spare: np.ndarray, scored: np.ndarray) -> Stream:
+    """Forty labels that have slipped by a row."""
+    y = stream.y.copy()
+    y[spare[:40]] = y[spare[1:41]]
+    return learned_then_scored(replace(stream, y=y), np.append(first, spare[:40]), scored)
+
+
+def sorted_batches(stream: Stream, first: np.ndarray, spare: np.ndarray, scored: np.ndarray) -> Stream:
+    """Each 500 labels are sorted by class."""
+    return learned_then_scored(stream, first[np.lexsort([stream.y[first], np.arange(len(first)) // 500])], scored)
+
+
 ROUGH = {
     **{f"unnamed-{name}": unnamed(SHIFTING[name]) for name in ("election-late", "election-sparse", "rotation-late")},
     "typos": Layout(partial(ending_in, of=AIRLINE, labels=8000, last=typos)),
     "junk": Layout(partial(ending_in, of=AIRLINE, labels=3000, last=junk)),
     "new-class": Layout(partial(ending_in, of=CRISIS, labels=8000, last=new_class)),
     "one-class": Layout(partial(ending_in, of=FORUMS, labels=16_000, last=one_class)),
+    "corrections": Layout(partial(ending_in, of=AIRLINE, labels=3000, last=corrections)),
+    "misaligned": Layout(partial(ending_in, of=AIRLINE, labels=3000, last=misaligned)),
+    "sorted-batches": Layout(partial(ending_in, of=AIRLINE, labels=3000, last=sorted_batches)),
     "intents-few": Layout(partial(few_labels, of=INTENTS)),
     "intents": Layout(partial(few_labels, of=INTENTS, labels=4000)),
     "commits": Layout(partial(as_written, of=("commits", "area", None)), once=True),

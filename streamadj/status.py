@@ -153,7 +153,7 @@ class Age(Struct, frozen=True):
 class Caution(Struct, frozen=True):
     """A warning: a reason to doubt the model or its scores."""
 
-    kind: Literal["sorted_by_label", "inseparable", "stale_labels", "losing_to_plain"]
+    kind: Literal["sorted_by_label", "inseparable", "stale_labels", "losing_to_plain", "doubted_labels"]
     message: str
     """What is wrong, and what to do."""
 

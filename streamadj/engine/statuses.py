@@ -1,7 +1,7 @@
 """Puts a `Status` together: of one model, or of all an engine's tenants."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -68,6 +68,17 @@ def _waiting(tenants: Sequence[Tenant]) -> status.Waiting:
     return status.Waiting(int(states[UNLABELLED]) + held, held, int(states[EARLY]), sum(log.bytes for log in logs))
 
 
+def _warnings(tenant: Tenant, outlook: Outlook) -> Iterator[status.Caution]:
+    yield from describe.warnings(tenant.monitor, outlook, tenant.settings)
+    if setup.doubts_labels(tenant.model):
+        yield status.Caution(
+            "doubted_labels",
+            "The latest labels look like corrections of the model's mistakes, or like random ones, and not like a "
+            "sample of the messages. The model counts their words, but takes them for no change, and its scores on "
+            "them are too low. Check that they belong to their messages, and add some labels that are drawn at random.",
+        )
+
+
 def of_model(tenant: Tenant, watcher: Watcher) -> status.Status:
     settings, monitor, (outlook,) = tenant.settings, tenant.monitor, watcher.look([tenant], [tenant.stream.clock])
     return status.Status(
@@ -87,7 +98,7 @@ def of_model(tenant: Tenant, watcher: Watcher) -> status.Status:
         estimated_accuracy_interval=outlook.interval,
         label_age=outlook.label_age,
         shares=outlook.shares,
-        warnings=list(describe.warnings(monitor, outlook, settings)),
+        warnings=list(_warnings(tenant, outlook)),
         sources=list(describe.sources(monitor, settings)),
     )
 
@@ -103,7 +114,7 @@ def _summary(tenant: Tenant, outlook: Outlook) -> status.ModelSummary:
         accuracy=ratio(tally.hits[MODEL].sum(), tally.labels.sum()),
         recent_accuracy=outlook.accuracy,
         shifts=counts.error_drifts + sum(own.by_labels.shifts + own.by_text.shifts for own in monitor.associations),
-        warnings=[warning.kind for warning in describe.warnings(monitor, outlook, tenant.settings)],
+        warnings=[warning.kind for warning in _warnings(tenant, outlook)],
         bytes=tenant.size(),
     )
 

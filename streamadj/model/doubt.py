@@ -16,6 +16,8 @@ from streamadj.model.distributions import Mean, add, argmax
 
 LEAST_ODDS, MOST_ODDS = 1e-4, 1e30
 """The first is the chance, at each label, that corrections begin."""
+CLEAR = 20.0
+"""The odds at which users are warned."""
 CONFIRMED = 0.2
 """The share of corrections that agree with the model, which learns while they come."""
 MOST_PREFERRED = 3.0
@@ -27,7 +29,7 @@ MEMORY = 100.0
 class Doubt(State):
     corrections: float  # The odds.
     noise: float  # The same for random labels. They start at 1 with a young learner, and are 0 without one.
-    mistakes: Mean  # The plain model's error rate on labels that are not doubted.
+    mistakes: Mean  # The error rate that the plain model expects, on labels that are not doubted.
 
 
 @inlined
@@ -47,7 +49,7 @@ def weigh_corrections(doubt: Doubt, proba: Floats, classes: int, y: int, chance:
     erring = max((doubt.mistakes.total + 0.5) / (doubt.mistakes.weight + 1), (1 - proba[guess]) / MOST_PREFERRED)
     likelihood = proba[y] * (CONFIRMED if y == guess else (1 - CONFIRMED) / erring)
     doubt.corrections = min(max(doubt.corrections * likelihood / chance, LEAST_ODDS), MOST_ODDS)
-    add(doubt.mistakes, 1.0 * (y != guess), trust, MEMORY / trust)
+    add(doubt.mistakes, 1.0 - proba[guess], trust, MEMORY / trust)
 
 
 @inlined

@@ -24,7 +24,7 @@ LEAST_WEIGHT = 1e-3
 BATCH_START = 1e-4
 """The chance, at each label, that a batch begins."""
 BATCH_LENGTH = 20.0
-"""A batch is expected to go on for this many labels, and for as many again as it has had."""
+"""A batch is expected to go on for this many labels, and for half as many as it has had."""
 NEW_CLASS_IN_BATCH = 0.95
 """The chance that a class's first label is a batch's."""
 NEW_CLASS_RUN = 10.0
@@ -114,7 +114,7 @@ def learn(prior: Prior, classes: int, y: int, weight: float) -> None:
     for memory in range(len(MEMORIES)):
         prior.weights[memory] /= sums
     prior.labels[y] += 1
-    goes_on = 1 - 1 / (BATCH_LENGTH + prior.run)
+    goes_on = 1 - 1 / (BATCH_LENGTH + prior.run / 2)
     prior.last, prior.in_batch = y, (1 - ordinary) * goes_on + ordinary * BATCH_START
     refresh(prior, classes)
 

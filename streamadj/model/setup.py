@@ -10,6 +10,7 @@ from streamadj.compiled.lanes import LANES, padded
 from streamadj.limits import MAX_COMBINATIONS, MAX_VALUES
 from streamadj.model import (
     association,
+    doubt,
     experts,
     following,
     inputs,
@@ -23,7 +24,7 @@ from streamadj.model import (
 )
 from streamadj.model.heads import FIRST_BETA, Head
 from streamadj.model.inputs.vector import LONGEST_PART
-from streamadj.model.state import BACKDOOR, STRATEGIES, Model, Scratch
+from streamadj.model.state import BACKDOOR, STRATEGIES, TRACK, Model, Scratch
 from streamadj.model.young import OWN_INPUTS
 from streamadj.settings import Settings
 
@@ -204,6 +205,11 @@ def value_terms(model: Model, m: int) -> Floats:
     pseudocounts, long = own.pseudocounts * max(values, 2), association.LONG
     counts = own.counts[long, :values, :classes] + pseudocounts * own.margins[long, :values, None]
     return np.asarray(np.log(counts / (own.of_class[long, :classes] + pseudocounts)))
+
+
+def doubts_labels(model: Model) -> bool:
+    """Whether the latest labels are clearly no fair sample."""
+    return model.strategy == TRACK and doubt.odds(model.tracker.doubt) > doubt.CLEAR
 
 
 def is_shifted(model: Model, m: int) -> bool:

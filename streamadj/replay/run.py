@@ -157,7 +157,8 @@ def run(start: Start, outputs: Outputs, interruption: Interruption, metrics: tup
         if outputs.report and recorder:
             from streamadj.report.replay import write_replay_report
 
-            write_replay_report(drafts.enter_context(replacing(outputs.report)), recorder)
+            note = " ".join(account(source)) or None
+            write_replay_report(drafts.enter_context(replacing(outputs.report)), recorder, note=note)
         yield result
 
 

@@ -4,7 +4,17 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tests.engine.streams import accuracy, new_engine, of_kind, replaced, stream, strings, trained, unlabelled
+from tests.engine.streams import (
+    accuracy,
+    new_engine,
+    of_kind,
+    replaced,
+    shuffled_labels,
+    stream,
+    strings,
+    trained,
+    unlabelled,
+)
 
 
 def messages(n, seed=0, classes=3, **how):
@@ -35,6 +45,40 @@ def test_a_last_run_of_labels_hardly_changes_what_is_predicted(run):
     assert accuracy(engine.process(unlabelled(test)).predictions, test) > before - 0.03
 
 
+def mistakes(engine, records):
+    return records.filter(np.array(engine.score(records).labels.to_pylist()) != strings(records, "label"))
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize("count", [40, 200])
+def test_corrections_do_not_turn_the_model_round(classes, count):
+    engine, test = trained(messages(2000, classes=classes), confounders=[]), messages(2000, 1, classes)
+    before = accuracy(engine.score(test), test)
+    output = engine.process(mistakes(engine, messages(3000, 2, classes))[:count])
+    assert accuracy(engine.score(test), test) > before - 0.03
+    assert not of_kind(output.events, "drift")
+    assert [warning.kind for warning in engine.status().warnings] == ["doubted_labels"]
+    engine.process(messages(200, 3, classes))
+    assert accuracy(engine.score(test), test) > before - 0.03
+    assert engine.status().warnings == []
+
+
+@pytest.mark.parametrize("classes", [2, 30])
+def test_nor_do_labels_of_the_wrong_messages(classes):
+    how = {"classes": classes, "label_fidelity": 0.8}
+    engine, test = trained(messages(3000, **how), confounders=[], table_mb=8), messages(2000, 1, **how)
+    before = accuracy(engine.score(test), test)
+    engine.process(shuffled_labels(messages(40, 2, **how)))
+    assert accuracy(engine.score(test), test) > before - 0.03
+
+
+def test_batches_that_are_sorted_by_class_teach_how_common_each_is():
+    records = messages(9000)
+    records = records.filter((strings(records, "label") == "y0") | (np.arange(9000) % 4 == 0))
+    order = np.lexsort([strings(records, "label"), np.arange(len(records)) // 1000])
+    assert trained(records.take(order), confounders=[]).score_text("")["y0"] == pytest.approx(2 / 3, abs=0.08)
+
+
 def test_a_new_class_that_comes_as_a_run_is_learned_and_does_not_take_over():
     first, test = messages(4000), messages(2000, 1)
     engine = trained(first.filter(strings(first, "label") != "y2"), confounders=[])
@@ -58,6 +102,12 @@ def test_it_recovers_from_a_sudden_change_and_says_so():
     [drift] = of_kind(output.events, "drift")
     assert drift["messages"] < 20_050
     assert accuracy(output.predictions, after, last=150) > 0.7 > 0.4 > accuracy(output.predictions, after, plain=True)
+
+
+def test_a_model_that_never_erred_recovers_too():
+    engine = trained(messages(300, classes=2, label_fidelity=1), confounders=[])
+    after = swapped(messages(200, 1, classes=2, label_fidelity=1))
+    assert accuracy(engine.process(after).predictions, after, last=150) > 0.95
 
 
 def test_a_change_that_is_undone_costs_nothing_afterwards():
