@@ -12,7 +12,7 @@ do, so if the change is real they soon explain the labels better.
 """
 
 from streamadj.compiled import Floats, State, inlined
-from streamadj.model.distributions import Mean, add, argmax
+from streamadj.model.distributions import Mean, add, argmax, mean_or
 
 LEAST_ODDS, MOST_ODDS = 1e-4, 1e30
 """The first is the chance, at each label, that corrections begin."""
@@ -22,14 +22,16 @@ CONFIRMED = 0.2
 """The share of corrections that agree with the model, which learns while they come."""
 MOST_PREFERRED = 3.0
 """A correction is at most this much likelier than a label of the stream, or a new topic would pass for corrections."""
-MEMORY = 100.0
-"""Labels over which the usual error rate is averaged."""
+MEMORY, LEAST_TRUST = 100.0, 0.05
+"""Labels over which the usual error rate is averaged. A doubted one counts this much, so no doubt lasts for ever."""
+LEAST_RATE = 0.03
+"""Of errors. Below it, the first labels after a change would make the model unsure enough to pass for corrected."""
 
 
 class Doubt(State):
-    corrections: float  # The odds.
+    corrections: float  # The odds. They are 0 once a young learner has taken over.
     noise: float  # The same for random labels. They start at 1 with a young learner, and are 0 without one.
-    mistakes: Mean  # The error rate that the plain model expects, on labels that are not doubted.
+    mistakes: Mean  # The error rate that the plain model expects.
 
 
 @inlined
@@ -45,8 +47,8 @@ def is_doubted(doubt: Doubt) -> bool:
 @inlined
 def weigh_corrections(doubt: Doubt, proba: Floats, classes: int, y: int, chance: float) -> None:
     """Take in a label to which the plain model gave `proba[y]`, and the mixture this chance."""
-    guess, trust = argmax(proba, classes), 1 / (1 + odds(doubt))
-    erring = max((doubt.mistakes.total + 0.5) / (doubt.mistakes.weight + 1), (1 - proba[guess]) / MOST_PREFERRED)
+    guess, trust = argmax(proba, classes), max(1 / (1 + odds(doubt)), LEAST_TRUST)
+    erring = max(mean_or(doubt.mistakes, 1.0), LEAST_RATE, (1 - proba[guess]) / MOST_PREFERRED)
     likelihood = proba[y] * (CONFIRMED if y == guess else (1 - CONFIRMED) / erring)
     doubt.corrections = min(max(doubt.corrections * likelihood / chance, LEAST_ODDS), MOST_ODDS)
     add(doubt.mistakes, 1.0 - proba[guess], trust, MEMORY / trust)

@@ -98,6 +98,7 @@ def weigh(model: Model, scratch: Scratch, adjusted_chance: float, classes: int, 
     chance = of_plain + of_adjusted + of_young
     posterior(scratch.plain_head.likelihood, model.prior.shares[priors.LONG], classes, scratch.partial)
     doubt.weigh_corrections(doubts, scratch.partial, classes, y, chance)
+    doubts.corrections *= not model.young.has_taken_over  # Then the plain model's mistakes are not the ones that show.
     if priors.is_batch(model.prior, y):
         return False
     doubt.weigh_noise(doubts, model.prior.of_label[y] / YOUNG_HANDICAP / chance)
