@@ -131,6 +131,10 @@ class Engine:
         """The tenants' names, in the order in which they came."""
         return list(self._tenants.by_name) if self.settings.model_per else []
 
+    def has_model(self, name: str) -> bool:
+        """Whether this is among `models`."""
+        return bool(name) and name in self._tenants.by_name
+
     @property
     def classes(self) -> list[str]:
         """In the order in which the model met them. With tenants, `status` has those of each."""

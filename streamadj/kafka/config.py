@@ -1,5 +1,7 @@
 """The daemon's settings. Each is declared once: the key ``a_b`` is also ``--a-b`` and ``STREAMADJ_A_B``."""
 
+import difflib
+import logging
 import os
 import re
 import tomllib
@@ -25,6 +27,7 @@ LISTS = {"messages", "labels", "pass_headers"}
 """The keys that take several values: as a list, with commas between, or by repeating the flag."""
 TABLES: dict[str, type[Struct]] = {"columns": Columns, "model": Settings}
 _COLUMN_LISTS = {"confounders", "vectors", "suggestions", "keep"}
+_ONLY_VARIABLES = ("config", "predict_token", "sasl_password", "schema_registry_password", "tls_key_password")
 OWN_TOPICS = ("predictions", "events", "dead-letters", "state", "control")
 STORED_COLUMNS = ("confounders", "vectors", "suggestions", "model_per")
 """The keys of [columns] that are also settings of the model."""
@@ -138,6 +141,7 @@ class Connection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         Traceback (most recent call last):
         streamadj.errors.StreamadjError: configuration: object contains unknown field `mesages`
         """
+        _warn_of_misspelt_variables()
         values: dict[str, Any] = {}
         for layer in (source if isinstance(source, Mapping) else _read(source), _environment(cls, ""), overrides):
             for key, value in _as_declared(layer).items():
@@ -299,6 +303,17 @@ def _read(path: str | os.PathLike[str] | None) -> dict[str, Any]:
         return tomllib.loads(Path(path).read_text("utf-8-sig")) if path else {}
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise StreamadjError(f"{path} is not valid TOML in UTF-8: {error}") from None
+
+
+def _warn_of_misspelt_variables() -> None:
+    """It is no error, since Kubernetes sets variables that are named after its services."""
+    known = [*Config.__struct_fields__, *_ONLY_VARIABLES]
+    known += [f"{table}_{key}" for table, struct in TABLES.items() for key in struct.__struct_fields__]
+    known = [name.upper() for name in known]
+    given = {name.removeprefix("STREAMADJ_") for name in os.environ if name.startswith("STREAMADJ_")}
+    for name in sorted(given - set(known)):
+        for meant in difflib.get_close_matches(name.upper(), known, 1, cutoff=0.8):
+            logging.getLogger(__name__).warning("STREAMADJ_%s is no setting; did you mean STREAMADJ_%s?", name, meant)
 
 
 def _environment(struct: type[Struct], prefix: str) -> dict[str, Any]:

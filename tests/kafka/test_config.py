@@ -109,3 +109,10 @@ def test_several_topics_come_as_a_list_with_commas_or_by_repeating_the_flag(tmp_
     (config,) = seen
     assert (config.inputs, config.start) == (["a", "b", "c", "d"], datetime(2025, 3, 1, 11, tzinfo=UTC))
     assert config.passing_headers == {"traceparent", "tracestate", "tenant", "b3"}
+
+
+def test_a_misspelt_variable_is_pointed_out(monkeypatch, caplog):
+    for name in ("MODEL_TABEL_MB", "MODEL_WINDOW", "SASL_PASSWORD", "DATA"):
+        monkeypatch.setenv(f"STREAMADJ_{name}", "5")
+    Config.load({"messages": "tweets"})
+    assert caplog.messages == ["STREAMADJ_MODEL_TABEL_MB is no setting; did you mean STREAMADJ_MODEL_TABLE_MB?"]

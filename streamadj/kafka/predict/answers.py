@@ -96,7 +96,7 @@ async def _answer_simply(simple: Simple, locate: Locate) -> Answer | None:
 
 
 def _has(place: Local, name: str | None) -> bool:
-    return name is None or name in place.engine.models
+    return name is None or place.engine.has_model(name)
 
 
 def _combined(answers: list[Answer], is_list: bool) -> Answer:
