@@ -12,6 +12,8 @@ from kafka.errors import KafkaError
 from tests.kafka.harness import AS_JAVA, key_of, payload, until
 
 MENDED = ["--text", "text", "--text", "body"]
+LIBRDKAFKA_ABORTS = "Assertion `eonce->refcnt > 0' failed"
+"""It may, if a broker dies just as it is asked about a group. That counts as one more kill, which must lose nothing."""
 
 
 class Upstream:
@@ -70,8 +72,9 @@ class Storm:
         return self.roles.pop(process)
 
     def status(self):
-        for process in self.roles:
-            assert process.poll() is None, process.log.read_text()
+        for process in [each for each in self.roles if each.poll() is not None]:
+            assert LIBRDKAFKA_ABORTS in process.log.read_text(), process.log.read_text()
+            self.spawn(self.roles.pop(process))
         return self.deployment.status() or {"tasks": [{"learner": None}], "processes": []}
 
     def learner(self):
