@@ -29,7 +29,7 @@ LEAST_RATE = 0.03
 
 
 class Doubt(State):
-    corrections: float  # The odds. They are 0 once a young learner has taken over.
+    corrections: float  # The odds.
     noise: float  # The same for random labels. They start at 1 with a young learner, and are 0 without one.
     mistakes: Mean  # The error rate that the plain model expects.
 

@@ -26,7 +26,7 @@ YOUNG_HANDICAP = 1.1
 TAKEN_OVER = 0.999
 """The young learner's weight at which a change is reported. After a false alarm it is retired without a word."""
 SETTLED = 100.0
-"""Labels before a model is tested for a change."""
+"""Labels before a model is tested for a change, or its labels are doubted."""
 KNOWN_CLASS = 20.0
 """Labels of a class before a mistake on it tells of a change."""
 
@@ -98,7 +98,8 @@ def weigh(model: Model, scratch: Scratch, adjusted_chance: float, classes: int, 
     chance = of_plain + of_adjusted + of_young
     posterior(scratch.plain_head.likelihood, model.prior.shares[priors.LONG], classes, scratch.partial)
     doubt.weigh_corrections(doubts, scratch.partial, classes, y, chance)
-    doubts.corrections *= not model.young.has_taken_over  # Then the plain model's mistakes are not the ones that show.
+    # Only a model that has settled, and is still the one that predicts, can be corrected.
+    doubts.corrections *= model.plain.labels >= SETTLED and not model.young.has_taken_over
     if priors.is_batch(model.prior, y):
         return False
     doubt.weigh_noise(doubts, model.prior.of_label[y] / YOUNG_HANDICAP / chance)

@@ -104,6 +104,15 @@ def test_it_recovers_from_a_sudden_change_and_says_so():
     assert accuracy(output.predictions, after, last=150) > 0.7 > 0.4 > accuracy(output.predictions, after, plain=True)
 
 
+def test_the_first_labels_are_never_doubted():
+    for seed in range(20):
+        vectors = np.random.default_rng(seed).normal(size=(90, 256)).tolist()
+        engine = new_engine(confounders=[], vectors=["vector"])
+        for row, vector in zip(messages(90, seed, label_fidelity=0).to_pylist(), vectors, strict=True):
+            engine.process([row | {"vector": vector}])
+        assert engine.status().warnings == []
+
+
 def test_a_model_that_never_erred_recovers_too():
     engine = trained(messages(300, classes=2, label_fidelity=1), confounders=[])
     after = swapped(messages(200, 1, classes=2, label_fidelity=1))
