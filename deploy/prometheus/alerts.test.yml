@@ -338,6 +338,7 @@ tests:
       - {series: 'streamadj_warning{job="streamadj", instance="a", kind="sorted_by_label"}', values: 1x31}
       - {series: 'streamadj_warning{job="streamadj", instance="a", kind="stale_labels"}', values: 1x31}
       - {series: 'streamadj_warning{job="streamadj", instance="a", kind="losing_to_plain"}', values: 1x31}
+      - {series: 'streamadj_warning{job="streamadj", instance="a", kind="doubted_labels"}', values: 1x31}
       - {series: 'streamadj_warning{job="streamadj-calm", instance="a", kind="inseparable"}', values: 0x20 1x11}
     alert_rule_test:
       - alertname: StreamadjWarning
@@ -352,6 +353,9 @@ tests:
           - exp_labels: {severity: warning, job: streamadj, kind: stale_labels}
             exp_annotations:
               summary: The vocabulary has moved since the newest label. Label recent messages, which --ask draws.
+          - exp_labels: {severity: warning, job: streamadj, kind: doubted_labels}
+            exp_annotations:
+              summary: The latest labels look like corrections, or like random ones. Check them, and add a random sample.
           - exp_labels: {severity: warning, job: streamadj, kind: losing_to_plain}
             exp_annotations:
               summary: The adjusted model is losing to the plain one. Check with streamadj screen that adjusting pays.

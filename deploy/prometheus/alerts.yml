@@ -154,6 +154,8 @@ groups:
             The order of the messages gives the label away, so the scores are no guide. Send them in time order.
             {{- else if eq $labels.kind "stale_labels" -}}
             The vocabulary has moved since the newest label. Label recent messages, which --ask draws.
+            {{- else if eq $labels.kind "doubted_labels" -}}
+            The latest labels look like corrections, or like random ones. Check them, and add a random sample.
             {{- else -}}
             The adjusted model is losing to the plain one. Check with streamadj screen that adjusting pays.
             {{- end }}
