@@ -217,7 +217,7 @@ class Engine:
     def score_text(self, text: str, model: str | None = None) -> dict[str, float]:
         """The `proba` that `score` gives a message with only this text, in a fraction of the time."""
         with self._lock:
-            if self.settings.encoder or (model and model not in self._tenants.by_name and self.settings.model_per):
+            if self.settings.encoder or (model and self.settings.model_per and not self.has_model(model)):
                 return dict(next(iter(self.score(self._record(text, model))))["proba"])
             self._single.use(tenant := self._tenants.one(model))
             self._single.read(text)

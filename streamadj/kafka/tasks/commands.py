@@ -57,7 +57,7 @@ class Commands:
 
     def _carry_out(self, order: Order) -> None:
         command, engine = order.command, self._writer.replica.engine
-        if command.model is not None and not (engine and command.model in engine.models):
+        if command.model is not None and not (engine and engine.has_model(command.model)):
             self._writer.update(control=order.offset + 1)  # It is for another task.
             return
         match command.kind:
