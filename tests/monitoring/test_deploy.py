@@ -138,7 +138,7 @@ def test_compose_mounts_what_exists_and_listens_on_loopback():
 
 def test_the_demos_feed_daemon_and_prometheus_agree():
     name, *arguments = shlex.split(COMPOSE["feed"]["command"])
-    main.commands[name].make_context(name, list(arguments))
+    main.commands[name].make_context(name, list(arguments), **main.context_settings)  # Click keeps its --help.
     config = Config.load(DEPLOY / "demo.toml")
     flags = [arguments[arguments.index(flag) + 1] for flag in ("--bootstrap", "--topic", "--labels-topic")]
     assert flags == [config.bootstrap, config.messages, config.labels]
