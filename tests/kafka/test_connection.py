@@ -3,9 +3,11 @@
 import sys
 
 import pytest
+from kafka import errors
 
 from streamadj.errors import StreamadjError
 from streamadj.kafka.brokers.cluster import Cluster
+from streamadj.kafka.brokers.kafka_python.login import why_not
 from streamadj.kafka.config import Config
 
 OAUTH = {"sasl_mechanism": "OAUTHBEARER", "sasl_username": "a"}
@@ -72,3 +74,17 @@ def test_a_missing_extra_is_named(monkeypatch, settings, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(StreamadjError, match=rf"pip install '(streamadj|\.)\[{extra}\]'"):
         Cluster(Config.load(settings, bootstrap="127.0.0.1:1"))
+
+
+@pytest.mark.parametrize(
+    ("telling", "message"),
+    [
+        (errors.SaslAuthenticationFailedError(), "refused the login of 'a'"),
+        (errors.KafkaConnectionError("socket disconnected"), "hung up on the login of 'a'"),
+        (errors.KafkaConnectionError("Handshake failed: CERTIFICATE_VERIFY_FAILED"), "is not trusted"),
+    ],
+)
+def test_an_attempt_that_ran_out_of_time_does_not_hide_why_the_others_failed(telling, message):
+    config = Config.load({"sasl_mechanism": "PLAIN", "sasl_username": "a", "tls": True})
+    out_of_time = errors.KafkaConnectionError("Connection timed out")
+    assert message in str(why_not(config, [out_of_time, telling, out_of_time, errors.KafkaTimeoutError()]))

@@ -71,8 +71,8 @@ class PythonClient:
             networks.append(KafkaNetClient(**configs))
             return networks[-1]
 
-        failure, logger = Failures(), logging.getLogger("kafka.net.manager")
-        logger.addHandler(failure)
+        failures, logger = Failures(), logging.getLogger("kafka.net.manager")
+        logger.addHandler(failures)
         try:
             settings = {name.replace(".", "_"): value for name, value in settings.items()}
             given = {name: value for name, value in self._properties.items() if name in kind.DEFAULT_CONFIG}
@@ -80,9 +80,9 @@ class PythonClient:
         except (errors.KafkaError, ValueError) as error:
             for each in networks:
                 release(self._timeout, each.close)
-            raise why_not(self._connection, failure.cause or error) from None
+            raise why_not(self._connection, [*failures.causes, error]) from None
         finally:
-            logger.removeHandler(failure)
+            logger.removeHandler(failures)
 
 
 def _own_name(name: str, value: object) -> str:

@@ -12,8 +12,6 @@ from streamadj.kafka.brokers.errors import Unreachable
 from streamadj.kafka.brokers.tokens import Tokens
 from streamadj.kafka.config import Connection
 
-_OUT_OF_TIME = (errors.KafkaTimeoutError, errors.RequestTimedOutError)
-
 
 class _Secret(str):
     """kafka-python logs its settings."""
@@ -34,16 +32,14 @@ class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
 
 
 class Failures(logging.Handler):
-    """Keeps the most telling of the errors that kafka-python logs."""
+    """Keeps the errors that kafka-python logs."""
 
-    cause: BaseException | None = None
+    def __init__(self) -> None:
+        super().__init__()
+        self.causes: list[BaseException] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        for argument in record.args or ():
-            if isinstance(self.cause, errors.BrokerResponseError):
-                return
-            if isinstance(argument, BaseException) and not isinstance(argument, _OUT_OF_TIME):
-                self.cause = argument
+        self.causes += [argument for argument in record.args or () if isinstance(argument, BaseException)]
 
 
 def _is_above_debug(record: logging.LogRecord) -> bool:
@@ -80,15 +76,17 @@ def _require_ticket() -> None:
         raise Unreachable(f"there is no Kerberos ticket: run kinit, or set KRB5_CLIENT_KTNAME ({error})") from None
 
 
-def why_not(connection: Connection, cause: BaseException) -> StreamadjError:
-    if type(cause) in (errors.KafkaConfigurationError, ValueError):
-        return StreamadjError(f"kafka-python refuses its properties: {cause}")
-    if isinstance(cause, errors.SaslAuthenticationFailedError):
-        return login.refused(connection)
-    if connection.sasl_mechanism and "socket disconnected" in str(cause):
+def why_not(connection: Connection, causes: list[BaseException]) -> StreamadjError:
+    """The most telling of the errors of all attempts to connect. The last is often only cut short by the deadline."""
+    for cause in causes:
+        if type(cause) in (errors.KafkaConfigurationError, ValueError):
+            return StreamadjError(f"kafka-python refuses its properties: {cause}")
+        if isinstance(cause, errors.SaslAuthenticationFailedError):
+            return login.refused(connection)
+        if isinstance(cause, errors.UnsupportedSaslMechanismError | errors.IllegalSaslStateError):
+            return login.no_such_mechanism(connection)
+        if "CERTIFICATE_VERIFY_FAILED" in str(cause):
+            return login.untrusted(connection, cause)
+    if connection.sasl_mechanism and any("socket disconnected" in str(cause) for cause in causes):
         return login.hung_up(connection)  # kafka-python drops a refusal that arrives with the end of the connection.
-    if isinstance(cause, errors.UnsupportedSaslMechanismError | errors.IllegalSaslStateError):
-        return login.no_such_mechanism(connection)
-    if "CERTIFICATE_VERIFY_FAILED" in str(cause):
-        return login.untrusted(connection, cause)
-    return login.unreachable(connection, cause)
+    return login.unreachable(connection, causes[0])
