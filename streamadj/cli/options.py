@@ -126,7 +126,10 @@ def _columns(**values: Any) -> Columns:
     inputs = [name for part in ("text", "confounders", "vectors", "suggestions") for name in values.get(part, ())]
     label = "label" if values.get("label") is None else values["label"]
     if "label" in values and label and label in (*inputs, values.get("model_per")):
-        raise StreamadjError(f"the column {label!r} is the label, so the model cannot also be given it as an input")
+        raise StreamadjError(
+            f"the column {label!r} is the label, so the model cannot also be given it as an input. "
+            "If it is not the label, name that with --label, or give --label '' if the files have none"
+        )
     if len(values["text"]) == 1:
         values["text"] = values["text"][0] or NO_TEXT
     given: dict[str, Any] = {part: name or None for part, name in values.items() if name not in (None, ())}

@@ -76,6 +76,12 @@ def require(
     ``flags`` has the flag that named a part, where that is not the usual one.
     """
     headers = [header for header in headers if header.names and not header.is_other] or headers
+    sheets = [header.file for header in headers if {"draw", "probability"} <= header.names.keys()]
+    if 0 < len(sheets) < len(headers):  # As after --labels a.xlsx b.xlsx, where the flag takes only the first.
+        raise StreamadjError(
+            f"{sheets[0]} is a sheet from sample, and is given among the messages. Put --labels before each sheet; "
+            "or, if its rows are further messages, delete its column 'draw'"
+        )
     somewhere = set().union(*(header.parts for header in headers))
     for part in sorted(sources, key=lambda part: not is_text(part)):
         if part not in somewhere and part not in optional:

@@ -67,7 +67,7 @@ def read_workbook(file: IO[bytes], archive: zipfile.ZipFile, name: str, request:
             if len(titles) > 1 and not fit(names, request).certain:
                 raise StreamadjError(f"the sheet {title!r} lacks some of the columns; it has {listed(names)}")
             unit = f"sheet {title!r}, row" if len(titles) > 1 else "row"
-            yield from _blocks(enumerate(rows, above + 1), names, unit, request)
+            yield from _blocks(enumerate(rows, above + 1), names, unit, name, request)
 
 
 def _chosen(book: Callable[[bool], Any], name: str, request: Request) -> list[str]:
@@ -101,9 +101,17 @@ def _header_row(top: list[list[str]], request: Request) -> tuple[Fit, int]:
     return best
 
 
-def _blocks(rows: Iterator[tuple[int, list[str]]], names: list[str], unit: str, request: Request) -> Iterator[Block]:
+def _blocks(
+    rows: Iterator[tuple[int, list[str]]], names: list[str], unit: str, file: str, request: Request
+) -> Iterator[Block]:
     found, width = positions(names, request), width_of(names)
-    even = ((number, row[:width] + [""] * (width - len(row))) for number, row in rows)
+
+    def fitted(row: list[str]) -> list[str]:
+        if any(row[width:]):
+            request.notes.add(f"{file} has cells to the right of its header, which were not read; give them a name.")
+        return row[:width] + [""] * (width - len(row))
+
+    even = ((number, fitted(row)) for number, row in rows)
     filled = ((number, row) for number, row in even if any(row) and (width == 1 or row != names[:width]))
     for some in chain([[]], gathered(filled, BLOCK_BYTES, lambda item: sum(map(len, item[1])) + 8 * width)):
         cells, bad = {key: pa.array([row[i] for _, row in some], pa.string()) for key, i in found.items()}, {}

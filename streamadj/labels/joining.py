@@ -175,6 +175,12 @@ class Labels:
         return joined
 
 
+def about_own_labels(count: int) -> list[str]:
+    """A sentence on the corpus's labels beside those of the files, which may well be another model's answers."""
+    told = f"The corpus has its own labels for {count:,} more messages, which count too (--label '' ignores them)."
+    return [told] if count > 0 else []
+
+
 def require_labels(joined: Joined) -> None:
     if not joined.labels:
         raise StreamadjError(" ".join([f"no message gets a label from {', '.join(joined.files)}.", *joined.problems()]))

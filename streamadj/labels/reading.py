@@ -1,12 +1,12 @@
 """Reads files and tables of labels."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from streamadj.errors import StreamadjError
 from streamadj.io import read_columns
-from streamadj.io.blocks import Notes
+from streamadj.io.blocks import Notes, listed
 from streamadj.io.skipped import Skipped
 from streamadj.labels.keys import Address, Draw
 from streamadj.records.columns import Columns, fold, several
@@ -14,6 +14,9 @@ from streamadj.records.columns import Columns, fold, several
 _FURTHER_LABELS = [f"{name}{number}" for name in ("label", "coder") for number in range(1, 10)]
 """Columns for several coders in one sheet. `Label 2` and `label_2` are spellings of `label2`."""
 _CODERS = ("coder", "annotator")
+_OF_TOOLS = ("probability", "annotation_id", "created_at", "updated_at", "lead_time")
+"""Columns that `sample` and Label Studio write, and that hold no coder's work."""
+_REMEDY = "save the labels alone, a file for each coder, as .xlsx with one sheet or as CSV in UTF-8"
 
 
 class Entry(NamedTuple):
@@ -41,20 +44,31 @@ def _tenant(columns: Columns) -> str | None:
 
 
 def read_entries(path: Path, columns: Columns, skipped: Skipped, notes: Notes) -> list[Entry]:
-    names = wanted_columns(columns)
+    names, seen = wanted_columns(columns), set[str]()
     nullable = () if columns.missing else [name for name in names if name != "text"]
     try:
-        table = read_columns([str(path)], (), names, skipped, notes, nullable)
+        table = read_columns([str(path)], (), names, skipped, notes, nullable, seen)
     except StreamadjError as error:
         cause, _, remedy = str(error).rpartition("; ")
         if "--" not in remedy:
             raise
         # The flags that it names apply to the corpus alone.
-        raise StreamadjError(f"{cause or remedy}; save the labels alone, as .xlsx or as CSV in UTF-8") from None
-    return list(entries(str(path), table.to_pydict(), columns))
+        raise StreamadjError(f"{cause or remedy}; {_REMEDY}") from None
+    note_unread(str(path), seen, columns, notes)
+    return list(entries(str(path), table.to_pydict(), columns, notes))
 
 
-def entries(name: str, table: Mapping[str, Sequence[str | None]], columns: Columns) -> Iterator[Entry]:
+def note_unread(name: str, present: Iterable[str], columns: Columns, notes: Notes) -> None:
+    """Name the columns of a table of labels that have no known use, since one may be a further coder's."""
+    known = set(map(fold, (*wanted_columns(columns), *columns.sources.values(), *_OF_TOOLS)))
+    unread = sorted(column for column in present if fold(column) not in known)
+    if shown := " and ".join(filter(None, [listed(unread), "a column without a name" * ("" in unread)])):
+        notes.add(
+            f"Not read in {name}: {shown}. To count a column as a further coder, name it label2, label3 and so on."
+        )
+
+
+def entries(name: str, table: Mapping[str, Sequence[str | None]], columns: Columns, notes: Notes) -> Iterator[Entry]:
     """Those of a table of trimmed strings, which is called `name`."""
     filled = {fold(column): values for column, values in table.items() if any(values)}
 
@@ -69,6 +83,8 @@ def entries(name: str, table: Mapping[str, Sequence[str | None]], columns: Colum
     answers = {column: filled[column] for column in _FURTHER_LABELS if column in filled}
     if any(main := first(columns.label, "label")) or not answers:
         answers = {"label": main, **answers}
+    if filled.get("label", main) is not main:
+        notes.add(f"Not read in {name}: 'label', since --label names {columns.label!r}.")
     missing = {spelling.strip().lower() for spelling in several(columns.missing or ())}
     for row, (given, word, coder) in enumerate(zip(ids, words, coders, strict=True)):
         draw = Draw.parse(word) if word else None

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from streamadj.errors import StreamadjError
 from streamadj.io import Source
-from streamadj.labels.joining import Joined, Labels, require_labels
+from streamadj.labels.joining import Joined, Labels, about_own_labels, require_labels
 from streamadj.labels.keys import Draw, places_of, strings, with_keys
 
 
@@ -20,6 +20,8 @@ class LabelledSource(Source):
     """Reads the files twice: first to find each label's message, so that one which could have two is never guessed."""
 
     labels: Labels = dataclasses.field(kw_only=True)
+    own_labels: int = dataclasses.field(default=0, init=False)
+    """The records read so far that keep a label of the corpus's."""
 
     @cached_property
     def joined(self) -> Joined:
@@ -32,9 +34,11 @@ class LabelledSource(Source):
     def placed(self) -> Generator[tuple[pa.RecordBatch, pa.RecordBatch]]:
         labels, drawn = self.joined.labels, pa.array(_even_part(self.joined.draws), pa.int64())
         labelled, names = pa.array(labels, pa.int64()), pa.array(labels.values(), pa.string())
+        self.own_labels = 0
         for batch, places in super().placed():
             at, columns = places_of(places), dict(zip(batch.schema.names, batch.columns, strict=True))
-            columns["label"] = pc.coalesce(names.take(pc.index_in(at, labelled)), strings(batch, "label"))
+            columns["label"] = pc.coalesce(given := names.take(pc.index_in(at, labelled)), strings(batch, "label"))
+            self.own_labels += given.null_count - columns["label"].null_count
             columns["audited"] = pc.or_kleene(pc.is_in(at, drawn), columns.get("audited", False))
             yield pa.record_batch(columns), places
 
@@ -65,4 +69,6 @@ def with_labels(source: Source, paths: Sequence[Path]) -> Source:
 
 def account(source: Source) -> list[str]:
     """What became of the labels of `with_labels`, in sentences."""
-    return source.joined.account() if isinstance(source, LabelledSource) else []
+    if not isinstance(source, LabelledSource):
+        return []
+    return [*source.joined.account(), *about_own_labels(source.own_labels)]

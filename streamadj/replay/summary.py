@@ -18,6 +18,8 @@ _CLASSES, _MODELS, _EVENTS = 64, 15, 30
 """The most that are listed."""
 _SHARES = 5
 """Classes whose share is shown."""
+_FEW_LABELS = 20
+"""With fewer, a suggestion may match none by chance."""
 _LOW_TRUST = 0.5
 """The trust below which the text is said to be a weak guide to a confounder's association with the label."""
 _COUNTS = {
@@ -172,7 +174,12 @@ def _sources(sources: Sequence[Source]) -> list[str]:
         for each in sources
     ]
     header = ["", "labelled", "its accuracy", "lately", "ours on the same"]
-    return ["Suggestions", *table([header, *rows])] if rows else []
+    notes = [
+        f"  {each.name} has never matched a label. Does it spell the classes otherwise, or hold something else?"
+        for each in sources
+        if each.accuracy == 0 and each.n >= _FEW_LABELS
+    ]
+    return ["Suggestions", *table([header, *rows]), *notes] if rows else []
 
 
 def _scores(title: str, scores: Comparison | None, strategy: str) -> list[str]:

@@ -17,7 +17,7 @@ from streamadj.errors import StreamadjError
 from streamadj.io.blocks import Notes
 from streamadj.io.skipped import Skipped
 from streamadj.labels.joining import Labels
-from streamadj.labels.reading import entries, read_entries, wanted_columns
+from streamadj.labels.reading import entries, note_unread, read_entries, wanted_columns
 from streamadj.records.cells import as_cells
 from streamadj.records.check import trimmed
 from streamadj.records.columns import Columns, several
@@ -198,11 +198,13 @@ def _labels(given: Any, columns: Columns) -> Labels | None:
             found[str(item)] = read_entries(Path(item), columns, skipped, notes)
             continue
         wanted, bad = {f"column:{name}": name for name in wanted_columns(columns)}, dict[int, str]()
-        cells = as_cells(fields_of(listed("labels", item), bad).find_all(wanted), wanted, bad)
+        name, fields = f"frame {number}", fields_of(listed("labels", item), bad)
+        cells = as_cells(fields.find_all(wanted), wanted, bad)
         for row, reason in sorted(bad.items()):
             raise StreamadjError(f"row {row} of the labels: {reason}")
         table = {wanted[part]: trimmed(column).to_pylist() for part, column in cells.items()}
-        found[f"frame {number}"] = list(entries(f"frame {number}", table, columns))
+        note_unread(name, fields.names, columns, notes)
+        found[name] = list(entries(name, table, columns, notes))
     return Labels(found, skipped, notes)
 
 

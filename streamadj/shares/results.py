@@ -11,7 +11,7 @@ import pyarrow as pa
 from streamadj.engine import Engine, category_key
 from streamadj.errors import StreamadjError
 from streamadj.io.files import format_of
-from streamadj.labels.joining import Joined, Labels, require_labels
+from streamadj.labels.joining import Joined, Labels, about_own_labels, require_labels
 from streamadj.settings import Settings
 from streamadj.shares.corpus import Corpus
 from streamadj.shares.design import find_design
@@ -123,8 +123,7 @@ def _about_sheets(sheets: Joined, labelled: Labelled) -> Iterator[str]:
             "the corpus has a label of its own for (nearly) every message, so the sample would count for nothing. Give "
             "--label '' to ignore those, and name their column with --suggestion if they are another model's answers"
         )
-    if own > 0:
-        yield f"The corpus has its own labels for {own:,} more messages, which count too (--label '' ignores them)."
+    yield from about_own_labels(own)
     if others > own and not sheets.drawn and not labelled.audited.any():
         yield (
             "Without the column 'draw', the labels are not taken for a random sample. If streamadj sample drew them, "

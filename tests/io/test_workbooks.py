@@ -52,6 +52,14 @@ def test_dates_and_long_ids_are_intact(source, way):
     }
 
 
+def test_cells_to_the_right_of_the_header_are_not_dropped_in_silence(source):
+    clean = source(workbook(data=[HEADER, [*ROWS[0], " "]]), "in.xlsx")
+    assert (len(clean.table()), clean.notes) == (1, [])
+    wider = source(workbook(data=[HEADER, [*ROWS[0], "false"]]), "in.xlsx")
+    assert len(wider.table()) == 1
+    assert "in.xlsx has cells to the right of its header" in wider.notes[0]
+
+
 def test_a_long_id_stored_as_a_number_is_whole_or_refused(source):
     assert source(edited(CLEAN, b">7<", b">1520075833649549321<"), "in.xlsx").table()["id"][1].as_py().endswith("9321")
     read = source(edited(CLEAN, b">7<", b">1.52007583364955E+18<"), "in.xlsx")

@@ -4,6 +4,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from streamadj import Study
 from streamadj.errors import StreamadjError
 from streamadj.io import Source
 from streamadj.labels import account, with_labels
@@ -50,6 +51,41 @@ def test_blank_and_unmatched_rows_are_counted():
 
 def test_a_coder_who_renamed_the_column_is_not_passed_over_in_silence():
     assert "b.csv has nothing in a column 'label'" in joined("id,label\n8,a\n", "id,code\n8,b\n")[1]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "unread"),
+    [
+        ("id,label,Anna,probability,lead_time\n8,a,b,0.5,3\n", "'Anna'"),
+        ("id,label,label10,notes\n8,a,b,hard\n", "'label10', 'notes'"),
+        (",id,,label\n0,8,b,a\n", "a column without a name"),
+    ],
+)
+def test_a_column_that_is_not_read_is_named_with_the_way_to_have_it_read(sheet, unread):
+    labels, told = joined(sheet)
+    assert labels == [None, "a", None]
+    assert f"Not read in a.csv: {unread}. To count a column as a further coder, name it label2" in told
+
+
+def test_a_frames_unread_columns_are_named_too():
+    sheet = [{"id": 8, "label": "a", "party": "b", "Anna": "c"}]
+    with pytest.warns(UserWarning, match="Not read in frame 1") as caught:
+        Study([{"id": 8, "text": "two"}], labels=sheet, label="party")
+    assert [str(warning.message).split()[5] for warning in caught] == ["'Anna'.", "'label',"]
+
+
+def test_the_labels_of_the_corpus_that_count_beside_a_sheet_are_pointed_out():
+    labels, told = joined("id,label\n8,a\n", corpus="id,text,label\n7,one,b\n8,two,b\n9,three,\n")
+    assert labels == ["b", "a", None]
+    assert "its own labels for 1 more" in told
+
+
+def test_a_sheet_among_the_messages_is_refused_but_may_be_read_alone():
+    Path("corpus.csv").write_text("id,text\n8,two\n")
+    Path("sheet.csv").write_text("id,text,label,probability,draw\n8,two,a,1,r1-00beef-s1-of1-00000000000000ff\n")
+    assert Source(["sheet.csv"]).table()["label"].to_pylist() == ["a"]
+    with pytest.raises(StreamadjError, match=r"sheet\.csv is a sheet from sample.* --labels before each"):
+        Source(["corpus.csv", "sheet.csv"]).table()
 
 
 def test_an_id_of_two_messages_is_never_guessed_and_a_repeat_is_labelled_once():

@@ -44,6 +44,12 @@ def accuracy(result, rows):
     return np.mean([json.loads(line)["label"] == row["truth"] for line, row in zip(lines, rows, strict=True)])
 
 
+def test_a_suggestion_that_spells_the_classes_otherwise_is_pointed_out(cli, write):
+    write("in.jsonl", [row | {"other": f"LABEL_{MOODS.index(row['llm'])}"} for row in messages(30)])
+    said = cli("replay in.jsonl --label truth --suggestion llm --suggestion other").stdout
+    assert re.findall(r"(\w+) has never matched a label", said) == ["other"]
+
+
 def test_the_guide(cli):
     make_encoder("minishlab/potion-base-8M")  # A folder of that name comes before the hub.
     old, new = pd.DataFrame(messages(2000)), pd.DataFrame(messages(1000, seed=1))
