@@ -39,7 +39,6 @@ def make_folder(out: Path, inputs: Sequence[Path], named: "Paths" = ()) -> None:
 
 def announce(page: "Page", out: Path) -> None:
     """Print an experiment's findings, and where the rest is."""
-    from streamadj.replay.summary import paragraph
+    from streamadj.replay.summary import paragraph, sections
 
-    lines = [line for finding in page.findings for line in (*paragraph(finding), "")]
-    echo([*lines, f"Wrote {out / 'results.csv'} and {out / 'report.html'}"])
+    echo(sections(*map(paragraph, page.findings), [f"Wrote {out / 'results.csv'} and {out / 'report.html'}"]))

@@ -58,30 +58,26 @@ def export(file: Path, name: str, out: Path) -> None:
     echo([f"The model of {name} is saved in {out}"])
 
 
-@model.command()
-@_file
-@click.argument("old")
-@click.argument("new")
-@edited_confounder
-@_tenant
-def rename(file: Path, old: str, new: str, confounder: str | None, tenant: str | None) -> None:
-    """Give a class, or a confounder's value, a name that is not in use."""
-    with _changing(file) as engine:
-        engine.rename(old, new, confounder, tenant, fold=False)
-    echo([f"{old} is now called {new} in {file}"])
+def _add_renaming(name: str, target: str, done: str, about: str) -> None:
+    @model.command(name, help=about)
+    @_file
+    @click.argument("old")
+    @click.argument("new", metavar=target)
+    @edited_confounder
+    @_tenant
+    def rename(file: Path, old: str, new: str, confounder: str | None, tenant: str | None) -> None:
+        with _changing(file) as engine:
+            engine.rename(old, new, confounder, tenant, fold=name == "fold")
+        echo([f"{old} is {done} {new} in {file}"])
 
 
-@model.command()
-@_file
-@click.argument("old")
-@click.argument("into")
-@edited_confounder
-@_tenant
-def fold(file: Path, old: str, into: str, confounder: str | None, tenant: str | None) -> None:
-    """Merge a class, or a confounder's value, into another, such as a typo into the right spelling."""
-    with _changing(file) as engine:
-        engine.rename(old, into, confounder, tenant, fold=True)
-    echo([f"{old} is folded into {into} in {file}"])
+_add_renaming("rename", "NEW", "now called", "Give a class, or a confounder's value, a name that is not in use.")
+_add_renaming(
+    "fold",
+    "INTO",
+    "folded into",
+    "Merge a class, or a confounder's value, into another, such as a typo into the right spelling.",
+)
 
 
 @model.command()

@@ -42,36 +42,24 @@ _ASSUMED = ("id", "time", "text", "label", "author", "audited")
 """The parts whose columns a model remembers."""
 
 
-def column_options(command: Command) -> Command:
-    """Give the command ``columns: Columns``."""
-    return group(command, "columns", _columns, _COLUMN_OPTIONS)
-
-
-def input_options(command: Command) -> Command:
-    """Give the command ``source: Source``, from its FILE arguments and the flags of columns and formats."""
-    return input_options_without()(command)
-
-
 def input_options_without(*idle: str) -> Decorator:
     """As `input_options`, without the flags that would do nothing, named as the fields of `Columns` are."""
     options = {name: option for name, option in (_FILE_OPTIONS | _COLUMN_OPTIONS).items() if name not in idle}
-    return lambda command: group(command, "source", _source, options)
+    return group("source", _source, options)
 
 
-def table_options(command: Command) -> Command:
-    """Give the command ``dialect``: the flags of formats, as arguments for `read_columns`."""
-    return group(command, "dialect", dict, _TABLE_OPTIONS)
+def group(argument: str, build: Command, options: Mapping[str, Decorator]) -> Decorator:
+    """Add the options to a command, which gets what `build` makes of their values as the one `argument`."""
 
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def grouped(*args: Any, **values: Any) -> Any:
+            own = {name: values.pop(name) for name in options}
+            return command(*args, **values, **{argument: build(**own)})
 
-def group(command: Command, argument: str, build: Command, options: Mapping[str, Decorator]) -> Command:
-    """Add the options to the command, which gets what `build` makes of their values as the one `argument`."""
+        return stacked(*options.values())(grouped)
 
-    @functools.wraps(command)
-    def grouped(*args: Any, **values: Any) -> Any:
-        own = {name: values.pop(name) for name in options}
-        return command(*args, **values, **{argument: build(**own)})
-
-    return stacked(*options.values())(grouped)
+    return decorate
 
 
 def stacked(*options: Decorator) -> Decorator:
@@ -244,3 +232,9 @@ _COLUMN_OPTIONS: dict[str, Decorator] = {
         "[default: a bare NA, N/A, NULL, \\N, #N/A or NaN in a CSV file or a workbook]",
     ),
 }
+
+column_options = group("columns", _columns, _COLUMN_OPTIONS)
+input_options = input_options_without()
+"""Gives the command ``source: Source``, from its FILE arguments and the flags of columns and formats."""
+table_options = group("dialect", dict, _TABLE_OPTIONS)
+"""Gives it the flags of formats, as arguments for `read_columns`."""

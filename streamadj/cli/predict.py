@@ -1,11 +1,9 @@
 """streamadj predict"""
 
-import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-import msgspec
 
 from streamadj.cli.help import command
 from streamadj.cli.options import FILE, input_options_without
@@ -54,7 +52,7 @@ def predict(
         groups |= {name: "author" if name == "author" else f"z:{name}" for name in by}
         source = _for_scoring(_with_inputs(remembering(source, engine), engine.settings), groups)
         scoring.predict(engine, source, output, interruption, groups, follow)
-        echo(lost_rows(source.skipped, source.dropped), err=True)
+        echo(lost_rows(source), err=True)
 
 
 def _with_inputs(source: "Source", settings: Settings) -> "Source":
@@ -68,9 +66,8 @@ def _with_inputs(source: "Source", settings: Settings) -> "Source":
         if given and not known:
             raise StreamadjError(f"{flag} names a column that the model did not learn from")
     inputs = {"vectors": typed.vectors or settings.vectors, "model_per": typed.model_per or settings.model_per}
-    columns = msgspec.structs.replace(typed, suggestions=settings.suggestions, audited=None, **inputs)
-    optional = {*(source.optional or ()), *filter(is_input, columns.sources.keys() - typed.sources)}
-    return dataclasses.replace(source, columns=columns, optional=frozenset(optional))
+    source = source.changed(suggestions=settings.suggestions, audited=None, **inputs)
+    return source.changed(optional=filter(is_input, source.columns.sources.keys() - typed.sources))
 
 
 def _for_scoring(source: "Source", groups: dict[str, str]) -> "Source":
@@ -85,11 +82,10 @@ def _for_scoring(source: "Source", groups: dict[str, str]) -> "Source":
                 f"--by writes a field {name!r} itself; give another name, as in --keep my_{name}={kept}"
             )
     author = columns.author or ("author" if "author" in groups else None)
-    others = tuple(name for name, part in groups.items() if part.startswith("z:"))
-    return dataclasses.replace(
-        source,
-        columns=msgspec.structs.replace(columns, author=author, confounders=others),
-        optional=frozenset(source.optional or ()).difference(groups.values()),
+    return source.changed(
+        author=author,
+        confounders=tuple(name for name, part in groups.items() if part.startswith("z:")),
+        required=groups.values(),
         flags={part: "--by" for part in groups.values() if part != "author" or author == "author"},
         assumed=source.assumed - {"label"},
         resumed=False,

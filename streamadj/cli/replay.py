@@ -1,6 +1,5 @@
 """streamadj replay"""
 
-import dataclasses
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -62,7 +61,7 @@ def replay(
     check_outputs(flags, [*source.files, *labels, *keyword_files()], source.paths, replaced=["--save", "--report"])
     outputs = Outputs(**paths, load=load)
     with Interruption() as interruption, sole_writer(outputs.save):
-        start = begin(dataclasses.replace(source, shuffle=shuffle), settings, load, flags)
+        start = begin(source.changed(shuffle=shuffle), settings, load, flags)
         start = start._replace(source=with_labels(start.source, labels))
         with run(start, outputs, interruption, metrics) as result:
             # Ctrl-C also ends the rest of a pipeline, and that is no reason to lose the model.

@@ -39,10 +39,6 @@ def sample(
 
     Fill in the sheet's column label, keep its column draw, and give it to shares with --labels.
     """
-    import dataclasses
-
-    import msgspec
-
     from streamadj.io.outputs import check_outputs
     from streamadj.labels.joining import Labels
     from streamadj.labels.writing import check_sheet_path, write_sheet
@@ -52,10 +48,10 @@ def sample(
     check_sheet_path(out)
     check_outputs({"--out": out}, source.files, source.paths, replaced=["--out"])
     earlier = Labels.read(labels, source.columns) if labels else None
-    columns = msgspec.structs.replace(source.columns, confounders=(), vectors=(), suggestions=(), keep=())
-    with Interruption(), read_corpus(dataclasses.replace(source, columns=columns), every, by) as (source, corpus):
+    source = source.changed(confounders=(), vectors=(), suggestions=(), keep=())
+    with Interruption(), read_corpus(source, every, by) as (source, corpus):
         drawn = draw(corpus, n, seed, earlier)
     sentences = [*told(drawn, corpus), *write_sheet(drawn.sheet, out)]
     others = " and the earlier sheets" * bool(labels)
     sentences.append(f"Fill in the column 'label' of {out}. Then run shares or replay with --labels {out}{others}.")
-    echo([*lost_rows(source.skipped, source.dropped), *paragraph(" ".join(sentences))])
+    echo([*lost_rows(source), *paragraph(" ".join(sentences))])

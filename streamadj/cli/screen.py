@@ -1,12 +1,10 @@
 """streamadj screen"""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-import msgspec
 
 from streamadj.cli.help import command
 from streamadj.cli.options import FILE, hiding, input_options, labels_option
@@ -69,7 +67,7 @@ def screen(
 
 def _with_candidates(source: "Source", named: Sequence[str], settings: Mapping[str, Any]) -> "Source":
     """The source, reading as confounders the named columns, or else all that have no other part."""
-    columns, keywords = msgspec.structs.replace(source.columns, keep=()), settings.get("keywords", {})
+    columns, keywords = source.changed(keep=()).columns, settings.get("keywords", {})
     if settings.get("strategy") == "plain":
         raise StreamadjError("--strategy plain adjusts for nothing, so screen would have nothing to compare")
     if taken := [name for name in named if fold(name) in map(fold, (columns.label or "", *columns.texts))]:
@@ -83,9 +81,5 @@ def _with_candidates(source: "Source", named: Sequence[str], settings: Mapping[s
     if isinstance(v := settings.get("v"), dict) and (unknown := set(v) - {*names, *keywords}):
         raise StreamadjError(f"--v is given for {min(unknown)!r}, which is not among the columns to try")
     parts = [f"z:{name}" for name in names]
-    return dataclasses.replace(
-        source,
-        columns=msgspec.structs.replace(columns, confounders=names),
-        flags=dict.fromkeys(parts, "--column"),
-        tentative=frozenset(() if named else parts),
-    )
+    flags, tentative = dict.fromkeys(parts, "--column"), frozenset(() if named else parts)
+    return source.changed(confounders=names, keep=(), flags=flags, tentative=tentative)

@@ -11,11 +11,11 @@ from msgspec import inspect
 
 from streamadj.cli.options import Command, Decorator, group
 from streamadj.errors import StreamadjError
+from streamadj.records.columns import INPUTS
 from streamadj.records.times import format_duration, parse_duration
 from streamadj.settings import DECLARED, DURATIONS, Settings
 
 _DEFAULTS = Settings()
-_COLUMNS = ("confounders", "vectors", "suggestions", "model_per")
 _NUMBERS = {inspect.IntType: int, inspect.FloatType: float}
 
 
@@ -26,12 +26,12 @@ def model_options(command: Command) -> Command:
     their flags.
     """
     flagged = (name for name, declared in DECLARED.items() if declared.extra["has_flag"])
-    return some_model_options(*(name for name in flagged if name not in _COLUMNS))(command)
+    return some_model_options(*(name for name in flagged if name not in INPUTS))(command)
 
 
 def some_model_options(*fields: str) -> Decorator:
     """As `model_options`, with the flags of just these settings."""
-    return lambda command: group(command, "settings", _settings, {field: _option(field) for field in fields})
+    return group("settings", _settings, {field: _option(field) for field in fields})
 
 
 def changed_settings(given: Mapping[str, Any], stored: Settings, name: str) -> Settings:
@@ -72,7 +72,7 @@ def _option(field: str) -> Decorator:
 
 
 def _settings(**values: Any) -> dict[str, Any]:
-    values |= {field: click.get_current_context().params.get(field) for field in _COLUMNS}
+    values |= {field: click.get_current_context().params.get(field) for field in INPUTS}
     given = {field: value for field, value in values.items() if value not in (None, ())}
     readers: dict[str, Command] = {
         "v": _strengths,

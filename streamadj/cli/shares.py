@@ -1,6 +1,5 @@
 """streamadj shares"""
 
-import dataclasses
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from streamadj.cli.help import command
-from streamadj.cli.options import FILE, Decorator, hiding, input_options, labels_option
+from streamadj.cli.options import FILE, Decorator, hiding, input_options, labels_option, stacked
 from streamadj.cli.settings import keyword_files, model_options
 from streamadj.cli.start import begin
 from streamadj.errors import StreamadjError
@@ -28,7 +27,7 @@ _OF_STREAMS = (
 def cut_options(purpose: str) -> Decorator:
     every = click.option("--every", metavar="PERIOD", help=f"{purpose} each day, week, month, quarter, year, or 6h.")
     by = click.option("--by", multiple=True, metavar="COLUMN", help=f"{purpose} each of its values. Repeatable.")
-    return lambda command: every(by(command))
+    return stacked(every, by)
 
 
 @contextmanager
@@ -42,11 +41,11 @@ def read_corpus(source: "Source", every: str | None, by: tuple[str, ...]) -> Ite
         periods = None if every is None else Periods.parse(every, *source.columns.zones[:1])
     except StreamadjError as error:
         raise StreamadjError(f"--every: {error}") from None
-    parts, optional = [f"z:{name}" for name in by], {*(source.optional or ()), *source.assumed & {"label"}}
-    source = dataclasses.replace(
-        source,
+    parts = [f"z:{name}" for name in by]
+    source = source.changed(
         columns=with_groups(source.columns, by, periods),
-        optional=frozenset(optional - {*parts, *["time"] * bool(periods)}),
+        optional=source.assumed & {"label"},
+        required=[*parts, "time"] if periods else parts,
         flags=dict.fromkeys(parts, "--by"),
         by_time=bool(periods),
     )
@@ -94,7 +93,7 @@ def shares(
     check_outputs(outputs, [*source.files, *labels, *keyword_files()], source.paths, replaced=["--report"])
     used = {name: value for name, value in settings.items() if name not in _OF_STREAMS.split()}
     if labels:  # Then --label may name a column of the sheets alone.
-        source = dataclasses.replace(source, optional=frozenset({*(source.optional or ()), "label"}))
+        source = source.changed(optional=["label"])
     start = begin(source, used, load, outputs)
     sheets = Labels.read(labels, start.source.columns) if labels else None
     piped = any(path and is_stdout(path) for path in paths.values())
@@ -116,5 +115,5 @@ def shares(
     from streamadj.shares.summary import summarise
 
     written = [f"{flag} wrote {path}" for flag, path in outputs.items() if path and not is_stdout(path)]
-    ending = [*lost_rows(source.skipped, source.dropped), *(written or ["--out writes the whole table."] * (not piped))]
+    ending = [*lost_rows(source), *(written or ["--out writes the whole table."] * (not piped))]
     echo([*summarise(results, width), "", *ending], err=piped)

@@ -1,17 +1,14 @@
 """What a command starts from: a new model or a saved one, and the files fitted to it."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from streamadj.atomic import exclusive
 from streamadj.cli.settings import changed_settings
 from streamadj.errors import StreamadjError
-from streamadj.records.columns import is_input
+from streamadj.records.columns import INPUTS, is_input
 from streamadj.replay.start import Start, has_chosen_horizon, remembering
 from streamadj.settings import DAY, Settings
 
@@ -69,23 +66,18 @@ def _change(engine: "Engine", given: Mapping[str, Any], path: Path) -> None:
 
 def fitted(source: "Source", settings: Settings, resumed: bool) -> "Source":
     """The source with the model's confounders and other inputs, and the columns that its settings cannot do without."""
-    typed, optional = source.columns.sources, set(source.optional or ())
-    if "label" in source.assumed and (resumed or settings.suggestions or source.paths == ("-",)):
-        optional.add("label")
     if source.shuffle is not None and (source.piped or settings.label_delay):
         raise StreamadjError("--shuffle needs files, and drops the times that --label-delay needs")
-    for part, flag, used in (
-        ("time", "--label-delay", settings.label_delay),
-        ("author", "--holdout-authors", settings.holdout_authors),
-    ):
-        if used and part not in typed:
-            raise StreamadjError(f"{flag} needs the column of --{part}")
-        if used:
-            optional.discard(part)
-    inputs = {name: getattr(settings, name) for name in ("confounders", "vectors", "suggestions", "model_per")}
-    columns = msgspec.structs.replace(source.columns, **inputs)
-    optional.update(part for part in columns.sources.keys() - typed if is_input(part) or part.startswith("z:"))
-    return dataclasses.replace(source, columns=columns, optional=frozenset(optional))
+    typed = source.columns.sources
+    needed = {"time": "--label-delay"} if settings.label_delay else {}
+    needed |= {"author": "--holdout-authors"} if settings.holdout_authors else {}
+    for part in (part for part in needed if part not in typed):
+        raise StreamadjError(f"{needed[part]} needs the column of --{part}")
+    source = source.changed(**{name: getattr(settings, name) for name in INPUTS})
+    optional = [part for part in source.columns.sources.keys() - typed if is_input(part) or part.startswith("z:")]
+    if "label" in source.assumed and (resumed or settings.suggestions or source.paths == ("-",)):
+        optional.append("label")
+    return source.changed(optional=optional, required=needed)
 
 
 @contextmanager

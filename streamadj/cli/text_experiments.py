@@ -12,6 +12,7 @@ from streamadj.cli.options import Decorator, input_options_without, stacked
 from streamadj.cli.settings import keyword_files, some_model_options
 from streamadj.experiments.names import BASELINE, METHODS
 from streamadj.records.times import parse_duration
+from streamadj.replay.terminal import echo
 
 if TYPE_CHECKING:
     from streamadj.io import Source
@@ -71,13 +72,11 @@ def _command(name: str, about: str, *extra_options: Decorator, samples: int = 5)
         from streamadj.experiments import output
         from streamadj.experiments.loading import prepare
         from streamadj.experiments.study import Study
-        from streamadj.replay.summary import skipped_rows
-        from streamadj.replay.terminal import echo
+        from streamadj.replay.summary import lost_rows
 
         make_folder(out, [*source.files, *keyword_files()], source.paths)
         data, engine_settings, facts = prepare(source, settings | {"table_mb": table_mb}, dict(contrasts), per_author)
-        if source.skipped:
-            echo(list(skipped_rows(source.skipped)), err=True)
+        echo(lost_rows(source), err=True)
         chosen = [method for method in METHODS if not methods or method in (*methods, BASELINE)]
         study = Study(name, data, engine_settings, chosen, samples, seed, jobs, penalty)
         outcome = importlib.import_module(f"streamadj.experiments.studies.{name}").run(study, **flags)

@@ -8,12 +8,12 @@ from datetime import date
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
-from unicodedata import normalize
 
 import pyarrow as pa
 
 from streamadj.errors import StreamadjError
 from streamadj.records.batch import TIME
+from streamadj.records.categories import category_key
 from streamadj.records.timestamps import NO_TIME, parse_times
 
 _ISO = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?)(?:[T ]\d.*)?)?)?")
@@ -53,10 +53,9 @@ def party_on(day: date, spans: Iterable[Span]) -> str | None:
     return current.party if current else None
 
 
-@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """What the spellings of one party or handle have in common."""
-    return " ".join(normalize("NFKC", name).casefold().split()).removeprefix("@")
+    return category_key(name).removeprefix("@")
 
 
 @lru_cache(maxsize=4096)

@@ -9,14 +9,15 @@ import pyarrow.compute as pc
 
 from streamadj.errors import StreamadjError
 from streamadj.experiments.baselines import Integers
-from streamadj.experiments.categories import BLANK, categories
 from streamadj.experiments.dataset import Corpus, Dataset, Variable
 from streamadj.features.keywords import Keywords
 from streamadj.features.texts import Texts
 from streamadj.io import Source
+from streamadj.labels.keys import strings
 from streamadj.limits import MAX_VALUES
 from streamadj.records.batch import CONFOUNDER
 from streamadj.records.categories import category_key
+from streamadj.records.numbering import BLANK, categories
 from streamadj.settings import Settings
 
 _SHOWN = 8
@@ -70,11 +71,11 @@ def load(
         raise StreamadjError("an experiment needs a confounder: give --confounder or --confounder-keywords")
     if label in columns:
         raise StreamadjError(f"{label!r} is given as both the label and a confounder")
-    columns = {label: _column(messages, "label"), **columns}
+    columns = {label: strings(messages, "label"), **columns}
     if unknown := sorted(set(contrasts) - set(columns)):
         raise StreamadjError(f"--contrast names {unknown[0]!r}, which is not one of {', '.join(columns)}")
     variables, codes = zip(*(_binary(name, each, contrasts.get(name)) for name, each in columns.items()), strict=True)
-    _, authors = categories(_column(messages, "author"))
+    _, authors = categories(strings(messages, "author"))
     rows = np.arange(len(messages))
     data = Dataset(
         label=variables[0],
@@ -93,16 +94,12 @@ def load(
     return data.take(complete), int(len(records) - records["text"].null_count - complete.sum())
 
 
-def _column(table: pa.Table, name: str) -> pa.ChunkedArray:
-    return table[name] if name in table.column_names else pa.chunked_array([pa.nulls(len(table), pa.string())])
-
-
 def _messages(records: pa.Table) -> pa.Table:
     """Each message once, with the last label that it was given. A late label whose id has two texts joins neither."""
     rows, is_message = np.arange(len(records)), np.asarray(records["text"].is_valid())
     if not is_message.any():
         raise StreamadjError("the input has no messages")
-    ids, texts = (_numbered(_column(records, name)) for name in ("id", "text"))
+    ids, texts = (_numbered(strings(records, name)) for name in ("id", "text"))
     _, first, pair = np.unique(ids * 2 * len(rows) + texts, return_index=True, return_inverse=True)
     kept, message = first[is_message[first]], np.where(is_message, first[pair], -1)
     only = np.full(2 * len(rows), -1)
@@ -118,13 +115,13 @@ def _messages(records: pa.Table) -> pa.Table:
 
 def _numbered(column: pa.ChunkedArray) -> Integers:
     """A number below twice the rows for each distinct value, and another for each null."""
-    numbers = np.asarray(column.cast(pa.large_string()).combine_chunks().dictionary_encode().indices.fill_null(-1))
+    numbers = np.asarray(pc.index_in(column, pc.unique(column.drop_null().cast(pa.large_string()))).fill_null(-1))
     return np.where(numbers < 0, len(numbers) + np.arange(len(numbers)), numbers)
 
 
 def _times(messages: pa.Table) -> np.ndarray | None:
     """As in the engine, the clock stands still over a message without a time."""
-    if (time := _column(messages, "time")).null_count == len(time):
+    if (time := strings(messages, "time")).null_count == len(time):
         return None
     return np.asarray(pc.fill_null_backward(pc.fill_null_forward(time)).to_numpy())
 

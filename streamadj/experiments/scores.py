@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import stats
 
+from streamadj.estimates.intervals import Estimate
 from streamadj.experiments.baselines import Floats, Integers
 
 METRICS = ("accuracy", "f1", "macro_f1")
@@ -36,12 +37,6 @@ class Bootstrap:
         wrong = false_0 + false_1
         f1 = [2 * right / np.maximum(2 * right + wrong, 1e-9) for right in (true_0, true_1)]
         return dict(zip(METRICS, [(true_0 + true_1) / confusion.sum(1), f1[1], (f1[0] + f1[1]) / 2], strict=True))
-
-
-class Estimate(NamedTuple):
-    value: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
 
 
 class Score(NamedTuple):
@@ -110,7 +105,7 @@ class Scores(list[Score]):
     def mean(self) -> Estimate:
         """The interval adds two variances: from resampling the test authors, and between the samples."""
         if not (measured := self.measured()):
-            return Estimate()
+            return Estimate(math.nan, math.nan, math.nan)
         draws = np.mean([np.ravel(score.draws) for score in measured], axis=0, dtype=float)
         value, margins = float(draws[0]), []
         if len(draws) > 1:

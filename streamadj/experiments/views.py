@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from streamadj.estimates.intervals import Estimate
 from streamadj.experiments.names import BASELINE, BATCH, STREAMING
-from streamadj.experiments.scores import Estimate, Scores
+from streamadj.experiments.scores import Scores
 from streamadj.report import charts
 from streamadj.report.page import MISSING, Chart, Section, Table, Tile, Value, signed
 

@@ -5,9 +5,9 @@ import stat
 import sys
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -21,7 +21,7 @@ from streamadj.io.unpacking import COMPRESSORS
 STDOUT = Path("-")
 
 
-class Output:
+class Output(AbstractContextManager["Output"]):
     """Rows for a file, for standard output (``-``), or for nowhere (None).
 
     A name that announces CSV, TSV, Parquet or Arrow gets that, with objects spread over columns as `flat` does; any
@@ -46,9 +46,6 @@ class Output:
         self._file: IO[bytes] | None = None
         # A class or a field may first appear in the last row, so a table's columns are known only at the end.
         self._spool = self._stack.enter_context(closing(Spool())) if self.tabular else None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, error: type[BaseException] | None, *details: Any) -> None:
         if error is None:

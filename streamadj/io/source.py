@@ -1,11 +1,12 @@
 """From files to the engine's batches."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from itertools import repeat
 from pathlib import Path
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -90,6 +91,16 @@ class Source:
         parts = (part for part, name in self.columns.sources.items() if name != NO_TEXT)
         return [part for part in parts if not any(part in header.parts for header in self._headers)]
 
+    def changed(self, *, optional: Iterable[str] = (), required: Collection[str] = (), **fields: Any) -> Self:
+        """A copy with other fields, its own or those of `Columns`, and with more parts that may or must be there."""
+        columns = {name: fields.pop(name) for name in Columns.__struct_fields__ if name in fields}
+        fields = {"columns": msgspec.structs.replace(self.columns, **columns), **fields}
+        return replace(self, optional=self._optional.union(optional).difference(required), **fields)
+
+    @property
+    def _optional(self) -> frozenset[str]:
+        return self.columns.unnamed if self.optional is None else self.optional
+
     def names(self) -> list[str]:
         """The columns at the top of every file, nested ones by their paths. It uses up the start of a pipe."""
         self._settle()
@@ -130,7 +141,7 @@ class Source:
                 count.add(self.place(places, row), reason)
 
     def _request(self) -> Request:
-        optional, sources = self.columns.unnamed if self.optional is None else self.optional, self.columns.sources
+        optional, sources = self._optional, self.columns.sources
         if self.since is not None or self.until is not None:
             if not self.columns.time:
                 raise StreamadjError("--since and --until need the column of --time")

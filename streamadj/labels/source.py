@@ -62,8 +62,8 @@ def with_labels(source: Source, paths: Sequence[Path]) -> Source:
         return source
     if source.piped:
         raise StreamadjError("--labels needs the messages in files, since standard input can be read only once")
+    source = source.changed(optional=["label"])
     given = {field.name: getattr(source, field.name) for field in dataclasses.fields(source) if field.init}
-    given["optional"] = frozenset({*(source.columns.unnamed if source.optional is None else source.optional), "label"})
     return LabelledSource(**given, labels=Labels.read(paths, source.columns))
 
 

@@ -17,8 +17,8 @@ from streamadj.records.timestamps import NO_TIME, Mask, mask, parse_times
 from streamadj.records.vectors import joined
 
 _FLAGS = ("audited", "erase")
-_TRUE = ["true", "t", "yes", "y", "1", "1.0"]
-_FALSE = ["false", "f", "no", "n", "0", "0.0"]
+TRUE = ["true", "t", "yes", "y", "1", "1.0"]
+FALSE = ["false", "f", "no", "n", "0", "0.0"]
 _ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
 _BAD_TIME = "bad time: {} is not in the calendar, or its format must be given, as in --time-format '%d %b %Y'"
 _NO_ZONE = "unknown zone: {} names its zone by letters; settle it with --time-zone, such as America/Los_Angeles"
@@ -93,8 +93,8 @@ def check(
             column = pa.array(times.micros, TIME, mask=times.micros == NO_TIME)
         elif part in _FLAGS:
             word = pc.utf8_lower(column).fill_null("false")
-            refuse(~mask(pc.is_in(word, pa.array(_TRUE + _FALSE))), "wrong type: {} is neither true nor false", column)
-            column = pc.is_in(word, pa.array(_TRUE))
+            refuse(~mask(pc.is_in(word, pa.array(TRUE + FALSE))), "wrong type: {} is neither true nor false", column)
+            column = pc.is_in(word, pa.array(TRUE))
         elif part == "id" and _may_hold(column, b"+"):
             rounded = mask(pc.match_substring_regex(column, _ROUNDED))
             refuse(rounded, "rounded id: {} has lost digits; save ids as text, or ignore them with --id ''", column)

@@ -13,6 +13,8 @@ from streamadj.records.zones import parse_zone
 
 NO_TEXT = "(no text)"
 """Stands for the text's column where messages are to be scored on their other inputs alone."""
+INPUTS = ("confounders", "vectors", "suggestions", "model_per")
+"""The fields of `Columns` that are a model's settings too."""
 TIME_FORMATS = ("day-first", "month-first", "seconds", "milliseconds", "yyyy", "yyyymm", "yyyymmdd", "spreadsheet")
 
 

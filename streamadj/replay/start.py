@@ -1,6 +1,5 @@
 """What a run starts from, and what a model remembers of it."""
 
-import dataclasses
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -49,9 +48,7 @@ def remembering(source: "Source", engine: "Engine") -> "Source":
         raise StreamadjError(f"the model's record of its columns is damaged: {error}") from None
     unset = [name for name in _FORMATS if getattr(source.columns, name) == getattr(usual, name)]
     kept = {name: getattr(stored, name) for name in _REMEMBERED if name in source.assumed or name in unset}
-    optional = {*(source.optional or ()), *source.assumed & {"audited"}}
-    columns = msgspec.structs.replace(source.columns, **kept)
-    return dataclasses.replace(source, columns=columns, optional=frozenset(optional), resumed=True)
+    return source.changed(**kept, optional=source.assumed & {"audited"}, resumed=True)
 
 
 def has_chosen_horizon(engine: "Engine") -> bool:

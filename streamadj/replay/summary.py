@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
-from streamadj.io.skipped import Skipped
+from streamadj import io
 from streamadj.labels import account
 from streamadj.records.batch import CONFOUNDER
 from streamadj.records.check import kind_of
@@ -46,8 +46,8 @@ _WAITING = {
 
 def summarise(run: Run) -> list[str]:
     status = run.status
-    return _sections(
-        [line for sentence in account(run.source) for line in paragraph(sentence)],
+    return sections(
+        paragraph(*account(run.source)),
         warning_lines(status.warnings),
         _opening(run),
         # The lists can be long, so they come first, and leave the scores on the screen.
@@ -55,7 +55,7 @@ def summarise(run: Run) -> list[str]:
         _events("Re-tunes of v", [event for event in run.of_kind("retune") if event["v_before"] != event["v_after"]]),
         _events("Drifts of the error rate", run.of_kind("drift")),
         *_state(status, run.settings, _MODELS),
-        lost_rows(run.source.skipped, run.source.dropped) or ["Skipped rows: 0"],
+        [*lost_rows(run.source)] or ["Skipped rows: 0"],
         _notes(run),
     )
 
@@ -63,11 +63,12 @@ def summarise(run: Run) -> list[str]:
 def model_summary(status: Status, settings: Settings) -> list[str]:
     """What a saved model has learned, and how well."""
     opening = [f"The {_totals(status)}{_until(status)}.", *_classes(status, len(status.classes))]
-    return _sections(warning_lines(status.warnings), opening, *_state(status, settings, len(status.models)))
+    return sections(warning_lines(status.warnings), opening, *_state(status, settings, len(status.models)))
 
 
-def _sections(*sections: Iterable[str]) -> list[str]:
-    return [line for section in map(list, sections) if section for line in ("", *section)][1:]
+def sections(*parts: Iterable[str]) -> list[str]:
+    """The lines of the parts that have any, with a blank line between two parts."""
+    return [line for section in map(list, parts) if section for line in ("", *section)][1:]
 
 
 def _state(status: Status, settings: Settings, most_models: int) -> list[Iterable[str]]:
@@ -98,12 +99,14 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  " + "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
 
 
-def paragraph(text: str, indent: str = "") -> list[str]:
-    return textwrap.wrap(text, _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+def paragraph(*texts: str, indent: str = "") -> list[str]:
+    """Each text wrapped, from a line of its own."""
+    wrapper = textwrap.TextWrapper(_WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+    return [line for text in texts for line in wrapper.wrap(text)]
 
 
 def warning_lines(warnings: Sequence[Caution]) -> list[str]:
-    return [line for warning in warnings for line in paragraph(f"Warning: {warning.message}")]
+    return paragraph(*(f"Warning: {warning.message}" for warning in warnings))
 
 
 def describe(event: Event) -> str:
@@ -120,20 +123,18 @@ def describe(event: Event) -> str:
     return f"{when}  {_number(event['error_before'])} -> {_number(event['error_after'])}{action}"
 
 
-def lost_rows(skipped: Skipped, dropped: Skipped) -> list[str]:
+def lost_rows(source: io.Source) -> Iterator[str]:
     """The rows that were skipped, and the messages that lost a label or a value; nothing if there are none."""
-    counts = {"Skipped rows": skipped, "Messages that lost their label, a value or their model": dropped}
-    return [line for title, count in counts.items() if count for line in skipped_rows(count, title)]
-
-
-def skipped_rows(skipped: Skipped, title: str = "Skipped rows") -> Iterator[str]:
-    yield f"{title}: {len(skipped):,}"
-    for kind, count in skipped.counts.most_common():
-        examples = [(place, reason) for place, reason in skipped.examples if kind_of(reason) == kind]
-        yield f"  {kind}: {count:,}"
-        yield from (f"    {place}{reason.removeprefix(kind)}" for place, reason in examples)
-        if count > len(examples):
-            yield f"    and {count - len(examples):,} more"
+    counts = {"Skipped rows": source.skipped, "Messages that lost their label, a value or their model": source.dropped}
+    for title, lost in counts.items():
+        if lost:
+            yield f"{title}: {len(lost):,}"
+        for kind, count in lost.counts.most_common():
+            examples = [(place, reason) for place, reason in lost.examples if kind_of(reason) == kind]
+            yield f"  {kind}: {count:,}"
+            yield from (f"    {place}{reason.removeprefix(kind)}" for place, reason in examples)
+            if count > len(examples):
+                yield f"    and {count - len(examples):,} more"
 
 
 def _opening(run: Run) -> Iterator[str]:
@@ -263,8 +264,7 @@ def _labels(status: Status) -> list[str]:
 
 
 def _selection(selection: Selection | None) -> list[str]:
-    lines = [line for fact in selection_findings(selection) for line in paragraph(fact, "  ")] if selection else []
-    return ["Selection", *lines] * bool(lines)
+    return ["Selection", *paragraph(*selection_findings(selection), indent="  ")] if selection else []
 
 
 def _notes(run: Run) -> Iterator[str]:

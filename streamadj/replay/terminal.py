@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -83,7 +83,7 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
 
 
-def echo(lines: list[str], err: bool = False) -> None:
+def echo(lines: Iterable[str], err: bool = False) -> None:
     """Print in one write, so that a reader such as ``head`` cannot leave in the middle."""
     encoding = getattr(sys.stderr if err else sys.stdout, "encoding", None) or "utf-8"
     text = "".join(f"{printable(line)}\n" for line in lines)

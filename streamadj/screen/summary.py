@@ -7,7 +7,7 @@ from typing import Any
 
 from streamadj import __version__
 from streamadj.labels import account
-from streamadj.replay.summary import lost_rows, paragraph, table, warning_lines
+from streamadj.replay.summary import lost_rows, paragraph, sections, table, warning_lines
 from streamadj.report.outcomes import Accuracies, Outcomes
 from streamadj.report.shift_tables import about_intervals, dates
 from streamadj.screen.reversals import Reversal
@@ -54,19 +54,18 @@ def key(found: Screening) -> str:
 
 
 def summarise(found: Screening) -> list[str]:
-    sections = [
+    return sections(
         warning_lines(found.warnings),
         paragraph(" ".join(account(found.source))),
         [f"Screened {found.messages:,} messages, {len(found.labelled):,} of them labelled."],
         _table(found),
-        [line for trial in found.trials for line in paragraph(f"{trial.name}: {trial.reason}")],
+        paragraph(*(f"{trial.name}: {trial.reason}" for trial in found.trials)),
         paragraph(not_tried(found)),
         _reversals(found),
-        lost_rows(found.source.skipped, found.source.dropped),
-        [line for note in notes(found) for line in paragraph(note)],
+        lost_rows(found.source),
+        paragraph(*notes(found)),
         [*paragraph(advice(found)), *_next_step(found)],
-    ]
-    return [line for section in map(list, sections) if section for line in ("", *section)][1:]
+    )
 
 
 def not_tried(found: Screening) -> str:
@@ -82,7 +81,7 @@ def _table(found: Screening) -> Iterator[str]:
         rows = [[trial.name, trial.verdict, *figures(trial), *map(gain, trial.gains)] for trial in found.trials]
         yield from table([["Column", "Verdict", *list(COLUMNS)[:3], "Gain overall", "Gain after shifts"], *rows])
         yield ""
-        yield from paragraph(key(found), "  ")
+        yield from paragraph(key(found), indent="  ")
 
 
 def _reversals(found: Screening) -> Iterator[str]:

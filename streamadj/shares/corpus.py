@@ -4,9 +4,9 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from datetime import datetime
-from typing import IO, NamedTuple, Self
+from typing import IO, NamedTuple
 
 import msgspec
 import numpy as np
@@ -60,7 +60,7 @@ def codes_of(categories: Categories, spellings: pa.Array) -> Array:
     return np.asarray(codes[encoded.indices.to_numpy()])
 
 
-class Corpus:
+class Corpus(AbstractContextManager["Corpus"]):
     """The messages, each with a `key`, a `place` and its `cell`. One that is repeated, by id and text, counts once.
 
     The batches have the columns of `with_groups`. With `model_per`, a message's tenant is the first part of its group.
@@ -81,9 +81,6 @@ class Corpus:
         self._pieces: defaultdict[str | None, list[int]] = defaultdict(list)  # Of the spool, by tenant.
         self._groups = [Categories(sys.maxsize) for _ in parts]
         self._codes: dict[tuple[int, ...], int] = {}
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._spool.close()

@@ -1,6 +1,5 @@
 """From a corpus and its labels to one model's shares: in each cell, in each period, in each group and overall."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from streamadj.engine import Engine, category_key
-from streamadj.engine.categories import Categories
+from streamadj.engine import Engine
 from streamadj.errors import StreamadjError
 from streamadj.estimates.audits import Audit, Sample, from_audit
 from streamadj.estimates.intervals import Array, index_in, totals
 from streamadj.estimates.shares import Shares, combine
 from streamadj.estimates.text import FEW_LABELS, Quantifier, Scored, Text, gives_away
 from streamadj.limits import MAX_CLASSES
+from streamadj.records.numbering import categories
 from streamadj.settings import Settings
-from streamadj.shares.corpus import Cell, Corpus, codes_of
+from streamadj.shares.corpus import Cell, Corpus
 from streamadj.shares.crossfit import SLICE, CrossFit, in_order, training_set
 from streamadj.shares.design import Design
 from streamadj.shares.labelled import Labelled
@@ -74,13 +73,11 @@ class Estimation:
 
     def run(self, start: Engine | Settings, skipped: int, advance: Progress) -> Estimates:
         """`skipped` rows could not be read, and may belong to any cell."""
-        names = Categories(sys.maxsize)
-        codes_of(names, pa.array(start.classes if isinstance(start, Engine) else [], pa.string()))
-        y = codes_of(names, self._labelled["label"])
-        if len(names.spellings) > MAX_CLASSES:
-            raise StreamadjError(f"the labels have {len(names.spellings):,} classes, and the limit is {MAX_CLASSES:,}")
-        classes = sorted(names.spellings, key=category_key)
-        y = np.argsort([*map(names.code, classes)]).astype(int)[y]
+        known = pa.array(start.classes if isinstance(start, Engine) else [], pa.string())
+        classes, codes = categories(pa.chunked_array([known, self._labelled["label"]]))
+        if len(classes) > MAX_CLASSES:
+            raise StreamadjError(f"the labels have {len(classes):,} classes, and the limit is {MAX_CLASSES:,}")
+        y = codes[len(known) :]
         counts = np.bincount(self._cell * len(classes) + y, minlength=len(self._messages) * len(classes))
         counts = counts.reshape(len(self._messages), len(classes))
         unlabelled, folds, text, pooled = self._messages - counts.sum(axis=1), 0, None, False

@@ -20,7 +20,7 @@ from streamadj.labels.joining import Labels
 from streamadj.labels.reading import entries, note_unread, read_entries, wanted_columns
 from streamadj.records.cells import as_cells
 from streamadj.records.check import trimmed
-from streamadj.records.columns import Columns, several
+from streamadj.records.columns import INPUTS, Columns, several
 from streamadj.records.parse import fields_of, parse_dicts
 from streamadj.settings import Settings
 from streamadj.shares import summary
@@ -31,8 +31,6 @@ from streamadj.shares.sampling import draw
 
 SLICE = 10_000
 """Rows of a frame that are Python objects at one time."""
-_INPUTS = ("confounders", "vectors", "suggestions", "model_per")
-"""The settings that name columns."""
 
 
 def draw_sample(
@@ -97,11 +95,11 @@ class Study:
         model: Engine | str | os.PathLike[str] | None = None,
         **options: Any,
     ) -> None:
-        options |= {name: several(options[name]) for name in _INPUTS[:3] if name in options}
+        options |= {name: several(options[name]) for name in INPUTS[:3] if name in options}
         given = {name: value for name, value in options.items() if name in Columns.__struct_fields__}
-        start = _start(model, {name: value for name, value in options.items() if name in _INPUTS or name not in given})
+        start = _start(model, {name: value for name, value in options.items() if name in INPUTS or name not in given})
         settings, periods = start if isinstance(start, Settings) else start.settings, _periods(every, given)
-        columns = Columns(**given | {name: getattr(settings, name) for name in _INPUTS})
+        columns = Columns(**given | {name: getattr(settings, name) for name in INPUTS})
         given |= {"confounders": (*given.get("confounders", ()), *several(by))}
         if labels is not None:  # Then it may name a column of the sheets alone.
             given.pop("label", None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamadj import __version__
 from streamadj.estimates.shares import AUDIT, LABELS, TEXT
-from streamadj.replay.summary import paragraph, table
+from streamadj.replay.summary import paragraph, sections, table
 from streamadj.shares.corpus import Cell
 from streamadj.shares.estimation import Estimates
 from streamadj.shares.results import Results
@@ -174,14 +174,13 @@ def summarise(results: Results, width: float | None) -> list[str]:
         for row in results.disagreements[: SHOWN // 3].to_pylist()
     ]
     coders = [f"Disagreements: {len(results.disagreements):,}", *table([["labels", "majority", "id"], *differing])]
-    sections = [
-        [line for caution in cautions(results) for line in paragraph(caution)],
-        [line for finding in findings(results) for line in paragraph(finding)],
+    return sections(
+        paragraph(*cautions(results)),
+        paragraph(*findings(results)),
         [title, *table(lines)],
         coders if differing else [],
         paragraph(more_labels(results, width)) if width else [],
-    ]
-    return [line for section in sections if section for line in ("", *section)][1:]
+    )
 
 
 def cells(results: Results, row: dict[str, Any]) -> list[str]:

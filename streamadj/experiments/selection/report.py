@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy import stats
 
+from streamadj.estimates.intervals import Estimate, clustered
 from streamadj.experiments.output import write_files
 from streamadj.experiments.selection.bias import Bias, diagnose
 from streamadj.experiments.selection.table import Rows
@@ -43,25 +43,24 @@ def write_comparison(out: Path, rows: Rows, trials: Sequence[Trial], facts: Mapp
         for (population, form, method), values in scores.items()
         for i, value in enumerate(values.tolist(), start=1)
     ]
-    means = []
-    for (population, form, method), values in scores.items():
-        mean, low, high = _interval(values)
-        keys = {"population": population, "form": form, "method": method, "metric": "accuracy"}
-        means.append({**keys, "value": mean, "low": max(low, 0.0), "high": min(high, 1.0)})
+    means = [
+        {"population": population, "form": form, "method": method, "metric": "accuracy", **_mean(values)._asdict()}
+        for (population, form, method), values in scores.items()
+    ]
     write_files(out, results, means, page)
     return page
 
 
-def _interval(values: Floats) -> tuple[float, float, float]:
-    margin = stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
-    return float(values.mean()), float(values.mean() - margin), float(values.mean() + margin)
+def _mean(values: Floats, least: float = 0) -> Estimate:
+    """With Student's interval over the trials."""
+    return Estimate(*np.clip(clustered(values, np.arange(len(values))), least, 1).tolist())
 
 
 def _verdict(scores: Scores, population: str) -> str:
     smm, lr, gmm, weighted = (
         scores[population, "batch", method] for method in ("SMM", "LR", "GMM", f"LR + {LEMMAS[population]}")
     )
-    _, low, high = _interval(smm - lr)
+    _, low, high = _mean(smm - lr, least=-1)
     verb = "beats" if low > 0 else "loses to" if high < 0 else "is level with"
     return (
         f"On the {population} population SMM {verb} LR: {percent(smm.mean())} against {percent(lr.mean())}. "
@@ -141,8 +140,8 @@ def _choices(trials: Sequence[Trial]) -> Section:
 
 
 def _cell(values: Floats) -> Value:
-    mean, low, high = _interval(values)
-    return Value(percent(mean), f"{percent(max(low, 0))} to {percent(min(high, 1))}")
+    mean, low, high = map(percent, _mean(values))
+    return Value(mean, f"{low} to {high}")
 
 
 def _points(differences: Floats) -> str:

@@ -9,19 +9,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamadj.errors import StreamadjError
-from streamadj.experiments.categories import BLANK, categories
 from streamadj.limits import MAX_LEVELS
 from streamadj.mixtures.gaussians import Floats, Indices
 from streamadj.mixtures.rows import MAX_CLASSES, UNLABELLED, check_magnitudes, check_sizes, standardised, units
 from streamadj.mixtures.weights import Flags
 from streamadj.records.categories import category_key
+from streamadj.records.check import FALSE, TRUE
+from streamadj.records.numbering import BLANK, categories
 
 LEAST_ROWS = 20
 """With a label, on either side of the selection."""
 NO_NUMBER = ("na", "n/a", "#n/a", "nan", "null", "none", "?", "-", ".")
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
 _LIKE_A_NUMBER = r"^[-+−($€£\s]*\d[\d.,'’\s\x{a0}\x{202f}]*(e[-+]?\d+)?[%)$€£]?$"
-_YES, _NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ def flags(column: pa.ChunkedArray, name: str, value: str | None) -> Flags:
     shown = ", ".join(map(repr, names[:8]))
     if value is not None and category_key(value) not in map(category_key, names):
         raise StreamadjError(f"no row has {value!r} in the column {name!r}, which has {shown or 'only blanks'}")
-    if value is None and not set(map(category_key, names)) <= {*_YES, *_NO}:
+    if value is None and not set(map(category_key, names)) <= {*TRUE, *FALSE}:
         raise StreamadjError(f"the column {name!r} has {shown}, not true and false; give --selected {name}=VALUE")
-    return among(column, *(_YES if value is None else [value]))
+    return among(column, *(TRUE if value is None else [value]))
 
 
 def numbers(column: pa.ChunkedArray, name: str, remedy: str = "") -> Floats:

@@ -7,6 +7,14 @@ from streamadj.engine import Engine
 from streamadj.errors import StreamadjError
 from streamadj.records.columns import Columns
 from streamadj.records.parse import parse_dicts
+from streamadj.replay.summary import paragraph, table
+
+_SAME = 0.02
+"""A difference in log-odds that changes no reading."""
+_AS_PLAIN = (
+    " Adjustment changes next to nothing here. track predicts as the plain model does unless it sees a shift; "
+    "a model with --strategy backdoor always adjusts."
+)
 
 ByClass = dict[str, float]
 
@@ -47,3 +55,28 @@ def explanation(engine: Engine, record: Mapping[str, Any], vector: str | None = 
             for word, plain, own in engine.explain(message)
         ],
     )
+
+
+def tell(found: Explanation, top: int, adjusts: bool) -> list[str]:
+    """Lines for a person: the weightiest words, from those that speak for the predicted class to those against."""
+    label, plain_label = found["label"], max(found["plain_proba"], key=found["plain_proba"].__getitem__)
+    lines = [
+        f"Adjusted model: {label} ({found['proba'][label]:.1%})",
+        f"Plain model:    {plain_label} ({found['plain_proba'][plain_label]:.1%})",
+        "",
+    ]
+    words = [(word["word"], word["plain"][label], word["adjusted"][label]) for word in found["words"]]
+    if not words:
+        return [*lines, "The text has no words."]
+    words.sort(key=lambda word: -max(abs(word[1]), abs(word[2])))
+    shown = sorted(words[:top], key=lambda word: -word[2])
+    if rest := words[top:]:
+        shown.append((f"({len(rest):,} more)", sum(word[1] for word in rest), sum(word[2] for word in rest)))
+    rows = [[word, *(f"{number:+z.3f}" for number in (plain, own, own - plain))] for word, plain, own in shown]
+    is_plain = adjusts and all(abs(plain - own) < _SAME for _, plain, own in words)
+    return [
+        *lines,
+        *table([[f"Log-odds toward {label}", "plain", "adjusted", "change"], *rows]),
+        "",
+        *paragraph("Each column sums to the log-odds, less those of an empty message." + _AS_PLAIN * is_plain),
+    ]
