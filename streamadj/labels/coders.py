@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from streamadj.engine import category_key
 
@@ -41,17 +41,19 @@ def _unequal_pairs(counts: Counter[str]) -> int:
     return counts.total() ** 2 - sum(count**2 for count in counts.values())
 
 
-def misspellings(counts: Mapping[str, int]) -> Iterator[str]:
+def misspellings(labels: Counter[str]) -> Iterator[str]:
     """A sentence for each class that is spelled much like one that is at least three times as common.
 
-    >>> [told[:48] for told in misspellings({"positive": 40, "postive": 2, "negative": 9, "topic 1": 9, "topic 2": 1})]
+    >>> [told[:48] for told in misspellings(Counter(positive=40, postive=2, negative=9, topic1=9, topic2=1))]
     ["'postive' (2 labels) looks like a misspelling of"]
     """
-    keys = {name: category_key(name) for name in counts}
-    for name, key in keys.items():
+    counts, names = Counter[str](), dict[str, str]()
+    for label, count in labels.most_common():
+        counts[names.setdefault(category_key(label), label)] += count
+    for key, name in names.items():
         common = {
             other: spelling
-            for spelling, other in keys.items()
+            for other, spelling in names.items()
             if counts[spelling] >= 3 * counts[name] and re.sub(r"\d", "", other) != re.sub(r"\d", "", key)
         }
         close = difflib.get_close_matches(key, [other for other in common if abs(len(other) - len(key)) < 2], 1, 0.75)

@@ -100,11 +100,7 @@ class Joined:
         if self.skipped:
             place, reason = self.skipped.examples[0]
             yield f"Rows of labels that cannot be read: {len(self.skipped):,}, such as {place}: {reason}."
-        counts: Counter[str] = Counter()
-        spellings: dict[str, str] = {}
-        for label, count in Counter(label for answers in self.answers() for label in answers).most_common():
-            counts[spellings.setdefault(category_key(label), label)] += count
-        yield from misspellings(counts)
+        yield from misspellings(Counter(label for answers in self.answers() for label in answers))
 
     def answers(self) -> Iterator[list[str]]:
         return ([entry.label or "" for entry in votes] for votes in self.votes.values())

@@ -1,6 +1,7 @@
 """A whole replay: from the user's files and flags to the outputs and an account of the run."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -13,7 +14,9 @@ from streamadj.atomic import replacing
 from streamadj.io import Source
 from streamadj.io.outputs import Output, is_stdout
 from streamadj.labels import account
+from streamadj.labels.coders import misspellings
 from streamadj.limits import MAX_SLICE
+from streamadj.records.categories import category_key
 from streamadj.replay.reading import ROWS, reading
 from streamadj.replay.start import Start
 from streamadj.replay.terminal import Interruption, progress
@@ -23,6 +26,8 @@ from streamadj.status import Event, Status
 
 _EVENT_COLUMNS = ("kind", "time", "messages")
 _NO_WINDOWS = 10**12
+_SPELLINGS = 64
+"""With more spellings of labels than this, many classes are rightly alike, so none is taken for a misspelling."""
 _PUBLISH_EVERY = 1.0
 """Seconds. A status takes longer to make than a pipe's small batch takes to learn."""
 
@@ -61,6 +66,8 @@ class Run:
     interrupted: bool = False
     unmatched: int = 0
     """The rows with a label and no text whose message has not come."""
+    labels: Counter[str] = field(default_factory=Counter)
+    """By spelling, until there are too many."""
 
     @property
     def absent(self) -> dict[str, str]:
@@ -131,6 +138,9 @@ def run(start: Start, outputs: Outputs, interruption: Interruption, metrics: tup
                 behind(_write, out, predictions, events)
                 result.records, unmatched = result.records + len(batch), unmatched + len(out.unmatched)
                 result.events += (event for event in out.events if event["kind"] != "window")
+                if "label" in batch.schema.names and len(result.labels) <= _SPELLINGS:
+                    counts = batch["label"].drop_null().value_counts().to_pylist()
+                    result.labels.update({each["values"]: each["counts"] for each in counts})
                 first = first or (source.place(places, out.unmatched[0]) if len(out.unmatched) else "")
                 used = used or len(out.rejected) < len(batch)
                 show(result.records, source.total)
@@ -149,6 +159,7 @@ def run(start: Start, outputs: Outputs, interruption: Interruption, metrics: tup
         # Some of the rows that found no message at first were only early, or were not the first label of theirs.
         result.unmatched = max(0, _without_message(result.status) - earlier)
         _note_unmatched(result, first if result.unmatched == unmatched else "")
+        _note_misspellings(result)
         result.saved = saved = outputs.model_path(result.interrupted)
         if saved:
             engine.save(model.enter_context(replacing(saved, private=True)))
@@ -173,6 +184,14 @@ def _note_unmatched(run: Run, first: str) -> None:
         run.source.notes.add(f"{counted}; the first is {first}." if first else f"{counted}.")
     if run.unmatched and "text" not in run.absent:
         run.source.notes.add("If those are messages and not late labels, add the column of their text with --text.")
+
+
+def _note_misspellings(run: Run) -> None:
+    """Of the labels that became classes. Those of --labels have an account of their own."""
+    classes = set(map(category_key, run.status.classes))
+    if len(run.labels) <= _SPELLINGS and not account(run.source):
+        known = Counter({label: count for label, count in run.labels.items() if category_key(label) in classes})
+        run.source.notes.extend(misspellings(known))
 
 
 def _without_message(status: Status) -> int:

@@ -37,3 +37,9 @@ def test_the_worst_cells_that_are_named_are_those_of_the_scores(cli, write, spee
     text = said(cli("replay odd.jsonl --confounder governing"))
     assert re.search(r"worst cell (0\S+) (0\S+)", text).groups() == tuple(re.findall(r"governing=\w+: (\S+) on", text))
     assert "governing=speaker:" not in text
+
+
+def test_a_misspelt_class_is_pointed_out_unless_it_was_refused(cli, write):
+    write("in.jsonl", [{"text": "some words", "label": label} for label in [*["good", "bad", "Good"] * 5, "good."]])
+    assert "'good.' (1 label) looks like a misspelling of 'good'" in cli("replay in.jsonl").stdout
+    assert "misspelling" not in cli("replay in.jsonl --classes good,bad").stdout
