@@ -41,7 +41,9 @@ QUICK_START = [
     "-XX:-BytecodeVerificationRemote",
 ]
 FEW_THREADS = {"num.network.threads": 1, "num.io.threads": 2, "background.threads": 2, "group.coordinator.threads": 1}
-_PORTS = itertools.count(random.SystemRandom().randrange(10_000, 30_000))
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = itertools.count(random.SystemRandom().randrange(10_000, 26_000, 16) + _WORKER, 16)
+"""A port is bound only seconds after it is chosen, so no two workers of pytest-xdist try the same ones."""
 
 
 class NoBroker(Exception):
@@ -98,6 +100,7 @@ class Broker:
             "advertised.listeners": addresses,
             "log.dirs": self.folder / "data",
             "log.cleaner.dedupe.buffer.size": 4 << 20,
+            "log.retention.hours": 1_000_000,  # Tests send old timestamps, which could be deleted at any moment.
             "auto.create.topics.enable": "false",
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,

@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -12,6 +13,16 @@ def pytest_generate_tests(metafunc):
         either = metafunc.definition.get_closest_marker("either_client")
         both = not either or os.environ.get("STREAMADJ_BOTH_CLIENTS")
         metafunc.parametrize("client", CLIENTS if both else either.args or ["confluent"])
+
+
+@pytest.fixture(autouse=True)
+def deadline():
+    """Many tests expect `consume` to refuse something. If it did not, it would run for ever."""
+    earlier = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test has not ended in 10 minutes"))
+    signal.alarm(600)
+    yield
+    signal.alarm(0)
+    signal.signal(signal.SIGALRM, earlier)
 
 
 @pytest.fixture

@@ -122,7 +122,10 @@ class Storm:
         if sum(role != "scorer" for role in self.roles.values()) < 2:
             self.spawn("both")
         until(self.joined, what="a standby")
-        self.freeze(until(self.learner, what="a learner"), records)
+        learner = until(self.learner, what="a learner")
+        earlier = learner.log.read_text().count("recovering:")
+        self.freeze(learner, records)
+        until(lambda: learner.log.read_text().count("recovering:") > earlier, what="it to find itself replaced")
 
     def freeze_any(self, records):
         until(self.joined, what="every process to join")

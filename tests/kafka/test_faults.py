@@ -65,8 +65,8 @@ def test_an_idle_process_is_not_ready_while_two_brokers_are_dead(brokers, tmp_pa
     for node in brokers.nodes[1:]:
         node.kill()
     try:
-        until(lambda: not any(each.monitor.ready for each in daemons), 60, "both to notice")
-        until(lambda: caplog.text.count("recovering:") >= 2, 60, "a log of it")
+        until(lambda: not any(each.monitor.ready for each in daemons), what="both to notice")
+        until(lambda: caplog.text.count("recovering:") >= 2, what="a log of it")
     finally:
         brokers.start(brokers.nodes[1:])
     for each in deployments:

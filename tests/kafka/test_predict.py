@@ -243,11 +243,11 @@ def is_open(connection):
 
 
 def test_a_stalled_request_is_let_go_and_an_idle_connection_is_kept_for_a_proxy(serve, monkeypatch):
-    monkeypatch.setattr(connections, "PATIENCE", 0.2)
     port = serve()
     with closing(HTTPConnection("127.0.0.1", port)) as idle:
         assert post(idle, TAXES)[0] == 200
-        with begun(port) as in_body, begun(port, b"POST /pre") as in_head:
+        with monkeypatch.context() as patch, begun(port) as in_body, begun(port, b"POST /pre") as in_head:
+            patch.setattr(connections, "PATIENCE", 0)
             assert [status_of(each) for each in (in_body, in_head)] == [408, 408]
         assert post(idle, TAXES)[0] == 200
 
@@ -270,7 +270,7 @@ def test_stalled_uploads_hold_little_memory(serve, monkeypatch):
     port = serve()
     with ExitStack() as sockets:
         stalled = [sockets.enter_context(begun(port, head(MAX_BYTES) + bytes(MAX_BYTES // 4))) for _ in range(40)]
-        until(lambda: sum(map(is_open, stalled)) < 8, 20)
+        until(lambda: sum(map(is_open, stalled)) < 8)
         assert post(port, json.dumps(TAXES).encode().ljust(MAX_BYTES))[0] == 200
 
 

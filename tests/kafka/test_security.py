@@ -290,34 +290,36 @@ def test_an_error_that_is_kept_keeps_no_client_of_librdkafka_running(broker, use
         connected(Config.load(sasl(broker, user), client="confluent")) as cluster,
     ):
         work(cluster)
-    until(lambda: librdkafka_clients() <= before, 10, "the clients to end")
+    until(lambda: librdkafka_clients() <= before, what="the clients to end")
     assert message in str(kept.value)
 
 
-def test_each_way_of_failing_to_connect_gets_one_line(broker, deploy, aws):
+def test_each_way_of_failing_to_connect_gets_one_line(broker, deploy, client, aws):
     def refusal(settings, *flags, **env):
-        result = deploy(**settings).cli("consume", "--session-timeout", "2s", *flags, env=env)
+        result = deploy(**settings).cli("consume", *flags, env=env)
         errors = [line for line in result.output.splitlines() if " INFO " not in line]
         assert (result.exit_code, len(errors)) == (1, 1), result.output
         assert PASSWORD not in result.output
         assert "wrong-horse" not in result.output
         return errors[0]
 
+    brief = ["--session-timeout", "2s"]  # Only where a client tries until its time is up.
+    denied = brief if client == "kafka-python" else []
     for mechanism in ("PLAIN", "SCRAM-SHA-512"):
-        wrong = refusal(sasl(broker, "root", mechanism), STREAMADJ_SASL_PASSWORD="wrong-horse")
+        wrong = refusal(sasl(broker, "root", mechanism), *denied, STREAMADJ_SASL_PASSWORD="wrong-horse")
         assert "the login of 'root': check sasl_username" in wrong
-    assert "mechanism" in refusal(sasl(broker, "root", "SCRAM-SHA-256"))
+    assert "mechanism" in refusal(sasl(broker, "root", "SCRAM-SHA-256"), *denied)
     assert "needs a password" in refusal(sasl(broker, "root"), STREAMADJ_SASL_PASSWORD="")
     assert "deny this user a permission" in refusal(sasl(broker, "nobody"))
-    assert "is not trusted" in refusal(sasl(broker, "root"), "--tls-ca", broker.folder / "client.pem")
+    assert "is not trusted" in refusal(sasl(broker, "root"), "--tls-ca", broker.folder / "client.pem", *denied)
     assert "STREAMADJ_TLS_KEY_PASSWORD" in refusal(certificate(broker), STREAMADJ_TLS_KEY_PASSWORD="wrong-horse")
-    assert "that tls and SASL suit that port" in refusal({"bootstrap": certificate(broker)["bootstrap"]})
+    assert "that tls and SASL suit that port" in refusal({"bootstrap": certificate(broker)["bootstrap"]}, *brief)
     with token_server() as server:
         oauth = sasl(broker, "root", "OAUTHBEARER") | {"oauth_token_url": server.url}
         assert "refused a token" in refusal(oauth, STREAMADJ_SASL_PASSWORD="wrong-horse")
-        assert "the token: check its issuer" in refusal(oauth | {"oauth_scope": "another"})
+        assert "the token: check its issuer" in refusal(oauth | {"oauth_scope": "another"}, *denied)
     assert "cannot get a token from" in refusal(oauth)
     iam = sasl(broker, None, "AWS_MSK_IAM")
-    assert "the IAM login: check AWS_REGION" in refusal(iam)  # The token reaches the broker, which is not Amazon's.
+    assert "the IAM login: check AWS_REGION" in refusal(iam, *denied)  # This broker is not Amazon's.
     assert "needs the cluster's region" in refusal(iam, AWS_REGION=None)
     assert "finds no AWS credentials" in refusal(iam, AWS_ACCESS_KEY_ID=None, AWS_SECRET_ACCESS_KEY=None)

@@ -127,7 +127,8 @@ def test_compose_accepts_its_file(tool):
 
 
 def has_compose_plugin():
-    return shutil.which("docker") and subprocess.run(["docker", "compose"], capture_output=True).returncode == 0
+    docker = shutil.which("docker")
+    return docker and subprocess.run([docker, "compose"], capture_output=True, timeout=120).returncode == 0
 
 
 def test_compose_mounts_what_exists_and_listens_on_loopback():

@@ -87,29 +87,41 @@ class Stack:
         with urlopen(f"http://127.0.0.1:{self.port}/api/v1/{path}?{urlencode(parameters)}", timeout=30) as response:
             return json.load(response)["data"]
 
-    def wait_for(self, query):
+    def once(self, query, look):
+        """What ``look`` sees at a moment at which the query is true.
+
+        On a busy machine a scrape can time out. That blanks its series from the moment at which it began.
+        """
         deadline = time.monotonic() + 300  # The first start compiles the kernels.
         while time.monotonic() < deadline:
             with suppress(URLError):
-                if self.api("query", query=query)["result"]:
-                    return
+                if self.api("query", query=query, time=(moment := time.time()))["result"]:
+                    seen = look(moment)
+                    if self.api("query", query=query, time=moment)["result"]:
+                        return seen
             time.sleep(0.25)
         pytest.fail(
             "\n".join([f"never true: {query}", *(log.read_text()[-1500:] for log in self.folder.glob("*.log"))])
         )
 
-    def dashboard(self, job="streamadj", tenant=EVERY_TENANT):
-        """What each query draws now: values by the panel's title and the legend as Grafana fills it in."""
+    def dashboard(self, moment, job="streamadj", tenant=EVERY_TENANT):
+        """What each query draws: values by the panel's title and the legend as Grafana fills it in."""
         drawn = {}
         for (title, template), query in QUERIES.items():
             for variable, value in (VARIABLES | {"$job": job, "$tenant": tenant}).items():
                 query = query.replace(variable, value)
             series = drawn[title, template] = {}
-            for result in self.api("query", query=query)["result"]:
+            for result in self.api("query", query=query, time=moment)["result"]:
                 legend = template.replace("{{", "{").replace("}}", "}").format_map(result["metric"])
                 assert legend not in series, f"{title} has two lines called {legend}"
                 series[legend] = float(result["value"][1])
         return drawn
+
+    def every_tenant(self, moment):
+        menu = self.api("label/tenant/values", **{"match[]": "streamadj_tenant_messages_total"})
+        # Grafana escapes what is special in a regular expression, and leaves quotes as they are.
+        chosen = {name: re.sub(r"[$^*{}\[\]+?.()|]", r"\\\\\g<0>", name) for name in menu} | {None: EVERY_TENANT}
+        return {name: self.dashboard(moment, "streamadj-shops", value) for name, value in chosen.items()}
 
 
 def panel(drawn, title):
@@ -143,13 +155,13 @@ def run(tool, broker, tmp_path_factory):  # noqa: F811
                 with closing(KafkaProducer(bootstrap_servers=broker.address)) as producer:
                     producer.send("speeches", b"not JSON").get(30)
                 assert post(stack.predict_port, {"text": "Ports and ferries."})[0] == 200
-            stack.wait_for(
+            caught_up = (
                 f"sum(streamadj_messages_total) == {messages} and sum(streamadj_connected) == 2"
                 f" and sum(streamadj_predictions_total) == {messages} and sum(streamadj_lag_records) == 0"
                 f" and sum(streamadj_dead_letters_total) == {len(looks)} and count(streamadj_snapshot_age_seconds)"
                 f" and sum(streamadj_predict_requests_total) == {len(looks)}"
             )
-            looks.append(stack.dashboard())
+            looks.append(stack.once(caught_up, stack.dashboard))
         yield stack, *looks
 
 
@@ -165,12 +177,11 @@ def shops(run):
             for row in records[:: number + 1]:
                 row["llm"] = {"Harbour": "Upland", "Upland": "Harbour"}[row["party"]]
             deployment.send(records, partition=partition)
-        stack.wait_for('sum(streamadj_tenant_learned_total{job="streamadj-shops"}) == 1800')
-        until(lambda: len(panel(stack.dashboard("streamadj-shops"), "Busiest models")) == len(SHOPS))
-        menu = stack.api("label/tenant/values", **{"match[]": "streamadj_tenant_messages_total"})
-        # Grafana escapes what is special in a regular expression, and leaves quotes as they are.
-        chosen = {name: re.sub(r"[$^*{}\[\]+?.()|]", r"\\\\\g<0>", name) for name in menu} | {None: EVERY_TENANT}
-        return {name: stack.dashboard("streamadj-shops", value) for name, value in chosen.items()}
+        return stack.once(
+            'sum(streamadj_tenant_learned_total{job="streamadj-shops"}) == 1800'
+            f" and count(rate(streamadj_tenant_messages_total[10m])) == {len(SHOPS)}",  # A rate needs two scrapes.
+            stack.every_tenant,
+        )
 
 
 def test_every_query_returns_data(run, shops):
@@ -221,12 +232,18 @@ def test_the_dashboard_shows_shares_within_their_intervals(run):
 
 def test_promtool_passes_what_each_process_serves(run, tool):
     for port in run[0].daemons:
-        with urlopen(f"http://127.0.0.1:{port}/metrics") as response:
-            lint = subprocess.run([tool("promtool"), "check", "metrics"], input=response.read(), capture_output=True)
+        with urlopen(f"http://127.0.0.1:{port}/metrics", timeout=60) as response:
+            command = [tool("promtool"), "check", "metrics"]
+            lint = subprocess.run(command, input=response.read(), capture_output=True, timeout=120)
         assert (lint.returncode, lint.stderr) == (0, b"")
 
 
 def test_every_alert_evaluates_on_real_series(run):
-    rules = [rule for group in run[0].api("rules")["groups"] for rule in group["rules"]]
-    assert {rule["name"]: rule["health"] for rule in rules} == dict.fromkeys(ALERTS, "ok")
-    assert [rule["name"] for rule in rules if rule["labels"]["severity"] == "critical" and rule["alerts"]] == []
+    def rules():
+        return [rule for group in run[0].api("rules")["groups"] for rule in group["rules"]]
+
+    assert {rule["name"]: rule["health"] for rule in rules()} == dict.fromkeys(ALERTS, "ok")
+    until(  # One is pending for a moment when a deployment stops or a scrape times out.
+        lambda: not any(rule["alerts"] for rule in rules() if rule["labels"]["severity"] == "critical"),
+        what="no critical alert to be pending",
+    )

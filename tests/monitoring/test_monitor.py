@@ -13,6 +13,7 @@ from streamadj.limits import MAX_CONFOUNDERS, MAX_SUGGESTIONS, MAX_VALUES
 from streamadj.monitoring import EngineStats, Monitor, ProcessStats, TaskStats
 from streamadj.monitoring.stats import MAX_IN_FULL, MAX_LISTED
 from streamadj.status import Cell, Share
+from tests.kafka.broker import free_port
 from tests.monitoring.samples import GOVERNING, PROCESS, STATUS, TASK, Tenants
 
 
@@ -202,7 +203,8 @@ def test_tenants_have_totals_and_a_bounded_number_of_series(monitor, tool):
 
 def linted(monitor, tool):
     text = get(monitor, "/metrics")[1]
-    lint = subprocess.run([tool("promtool"), "check", "metrics"], input=text, capture_output=True, encoding="utf-8")
+    command = [tool("promtool"), "check", "metrics"]
+    lint = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", timeout=120)
     return lint.returncode, lint.stderr
 
 
@@ -248,7 +250,7 @@ def test_a_silent_client_holds_up_nobody(monitor):
 
 
 def test_it_listens_on_loopback_and_frees_its_port():
-    with Monitor(port=0) as first:
+    with Monitor(port=free_port()) as first:
         assert first._server.server_address[0] == "127.0.0.1"
         get(first, "/metrics")
         with pytest.raises(StreamadjError, match=f"port {first.port}: .*in use"), Monitor(port=first.port):

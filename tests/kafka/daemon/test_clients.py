@@ -50,7 +50,7 @@ def test_a_paused_partition_loses_and_repeats_nothing(deploy):
         assert cluster.offsets_at([first], 1 << 50) == {first: len(values) + 1}
         consumer.assign({first: 10_000})
         with pytest.raises(OutOfRange):
-            until(lambda: polled(first), 10)
+            until(lambda: polled(first))
 
 
 def test_a_consumer_that_goes_back_never_reports_the_position_that_it_left(deploy):
@@ -66,11 +66,12 @@ def test_a_consumer_that_goes_back_never_reports_the_position_that_it_left(deplo
 
 
 def test_a_leader_that_is_silent_gives_an_error_and_no_offset(broker, deploy, monkeypatch):
-    deployment = deploy(session_timeout=1)
+    deployment = deploy()
     partition = Partition(deployment.config.messages, 0)
     with connected(deployment.config) as cluster:
         assert cluster.ends([partition]) == {partition: 0}
         monkeypatch.setattr(cluster.admin, "partitions", lambda _: {})  # Of several brokers, another would answer this.
+        monkeypatch.setattr(cluster.admin, "_timeout", 0.5)  # Only now, since connecting may take longer.
         broker.process.send_signal(signal.SIGSTOP)
         try:
             os.waitpid(broker.process.pid, os.WUNTRACED)  # Its threads run on for a moment, and could answer.

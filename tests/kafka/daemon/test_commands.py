@@ -69,7 +69,7 @@ def test_a_pause_holds_labels_through_a_restart_until_they_are_learned_or_droppe
     deployment.stop(daemon)
     deployment.start()
     succeeds(deployment.cli("resume"))
-    assert deployment.status()["model"]["learned"] == 300
+    assert deployment.settle()["model"]["learned"] == 300
 
     succeeds(deployment.cli("pause", "--hold"))
     deployment.send([{"id": "doubtful", "text": "a", "party": "Upland"}])

@@ -6,6 +6,7 @@ import re
 import shlex
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -53,11 +54,10 @@ def test_the_guide(deploy, tmp_path, monkeypatch):
             until(all_learn)
         else:
             if words[0] == "pause":
-                time.sleep(0.2)
-                faulty_since = time.time() - 0.1
+                later = Mock(**{"time.return_value": time.time() + 3 * 3600})
+                monkeypatch.setattr("streamadj.cli.kafka.time", later)  # So the guide's three hours begin now.
                 deployment.send([{"id": "wrong", "shop": "south", "text": "parcel", "topic": "junk"}], "tickets")
                 deployment.settle()
-            words = [f"{time.time() - faulty_since:.2f}s" if word == "3h" else word for word in words]
             succeeds(CliRunner().invoke(main, words))
     assert len(by_id(deployment.read("predictions"))) == 602
     engine = Engine.load("helpdesk.sadj")

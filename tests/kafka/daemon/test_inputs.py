@@ -84,7 +84,7 @@ def test_catching_up_keeps_the_join_of_labels_and_messages(deploy, monkeypatch):
     """The backlog is 50 times the horizon and many fetches long, partitions are paused, and one stays empty."""
     monkeypatch.setattr(inputs, "QUEUED_BYTES", 0)
     monkeypatch.setattr(inputs, "MIN_QUEUED_BYTES", 500_000)
-    deployment = deploy(partitions=3, labels=True, model={"table_mb": 2, "horizon": "10d"})
+    deployment = deploy(partitions=3, labels=True, partition_wait="1h", model={"table_mb": 2, "horizon": "10d"})
     records = list(with_late_labels(speeches(20_000), 200))
     messages = [record for record in records if "text" in record]
     deployment.send([record for record in records if "text" not in record], deployment.config.labels, partition=0)

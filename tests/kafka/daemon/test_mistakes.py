@@ -114,6 +114,6 @@ def test_records_sent_again_are_counted_and_can_be_skipped(deploy):
     deployment.send([*records[:100], corrected])
     daemon = deployment.start(model={"skip_repeats": True})
     assert deployment.settle()["model"]["learned"] == 101
-    until(lambda: metric(daemon, 'repeats_total{outcome="skipped"}') >= 100)
+    assert until(lambda: metric(daemon, 'corrections_total{outcome="learned"}')) == 1  # It was the last record.
+    assert metric(daemon, 'repeats_total{outcome="skipped"}') >= 100
     assert metric(daemon, 'repeats_total{outcome="scored"}') == 100
-    assert metric(daemon, 'corrections_total{outcome="learned"}') == 1

@@ -45,16 +45,18 @@ def test_the_journal_holds_the_encoders_vectors_and_another_encoder_is_refused(d
     make_encoder(folder := tmp_path / "encoder")
     rows = list(messages(400))
     expected = replayed(tmp_path, rows, "--encoder", folder, "--save", tmp_path / "replayed.sadj")
-    deployment = deploy(columns={"label": "truth"}, model={"encoder": str(folder)}, session_timeout=2)
+    deployment = deploy(columns={"label": "truth"}, model={"encoder": str(folder)})
     deployment.send(rows)
     learner = deployment.spawn()
-    assert deployment.settle()["snapshots"][-1]["position"] == 0
-    learner.kill()
+    deployment.settle()
     assert by_id(deployment.read("predictions")) == expected
 
     shutil.rmtree(folder)
     encoder._load.cache_clear()
     restored = deployment.model()
+    assert deployment.status()["snapshots"][-1]["position"] == 0  # So it came from the journal.
+    learner.terminate()
+    assert learner.wait(120) == 0
     make_encoder(folder, seed=1)
     assert "is not the one that the model learned from" in deployment.cli("consume").output
     make_encoder(folder)

@@ -27,7 +27,7 @@ def test_columns_come_from_envelopes_keys_headers_and_several_topics(deploy):
         "confounders": ["kafka:topic"],
         "keep": ["from=kafka:topic"],
     }
-    deployment = deploy(partitions=0, columns=columns)
+    deployment = deploy(partitions=0, columns=columns, partition_wait="1h")
     topics = [f"{deployment.name}-{name}" for name in ("commons", "lords", "clerks", "press")]
     deployment.create({topic: {"num_partitions": 2} for topic in topics})
     start = int(time.time()) - 60
@@ -66,9 +66,9 @@ def test_an_open_transaction_on_the_labels_does_not_hold_up_messages(deploy):
         upstream.send(deployment.config.labels, payload(label)).get(60)
         deployment.send([{"id": hour, "text": "a", "time": f"2020-01-01T0{hour}:00Z"} for hour in range(6)])
         deployment.start()
-        until(lambda: deployment.status()["model"]["messages"] == 6, 30, "messages to pass the open transaction")
+        until(lambda: deployment.status()["model"]["messages"] == 6, what="messages to pass the open transaction")
         upstream.commit_transaction()
-    until(lambda: deployment.status()["model"]["learned"] == 1, 30, "the label, whose message must not have expired")
+    until(lambda: deployment.status()["model"]["learned"] == 1, what="the label, whose message must not have expired")
 
 
 def test_start_at_takes_a_time(deploy):

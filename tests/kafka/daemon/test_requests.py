@@ -33,6 +33,7 @@ def test_every_process_answers_as_the_model_does_and_a_flood_changes_nothing(dep
         finally:
             flooding.clear()
     assert [each.result() for each in floods] == [{200}] * 4
+    until(lambda: metric(scorer, "journal_position") == position, what="the scorer to catch up")
     answers = [post(each.predict_port, last)[1] for each in (learner, scorer)]
     deployment.send([last])
     deployment.settle()

@@ -59,7 +59,7 @@ def test_erased_messages_stop_waiting_at_once_and_leave_the_journal_within_its_h
     assert deployment.read("dead-letters") == []
     (event,) = (event for event in deployment.read("events") if event["kind"] == "erase")
     assert (event["messages"], "bob" in str(event)) == (3, False)
-    until(lambda: not deployment.journalled("a secret of"), 30, "the text to leave the journal", pause=0.5)
+    until(lambda: not deployment.journalled("a secret of"), what="the text to leave the journal", pause=0.5)
 
 
 def test_a_tombstone_never_erases_a_tenant(deploy):

@@ -2,12 +2,16 @@
 
 import gzip
 import json
+import math
 import signal
 from collections import Counter
 
 import pytest
 from kafka.admin import ConfigResource
 
+from streamadj.errors import StreamadjError
+from streamadj.kafka.brokers.cluster import connected
+from streamadj.kafka.tasks import snapshotting
 from tests.kafka import stored_journal
 from tests.kafka.harness import by_id, of_shops, predictions_of, speeches, until, with_late_labels
 
@@ -58,13 +62,15 @@ def test_a_model_from_replay_is_the_start_and_its_settings_hold(deploy, tmp_path
 
 
 @pytest.mark.either_client
-def test_an_idle_journal_is_trimmed_by_its_history(deploy):
+def test_an_idle_journal_is_trimmed_by_its_history(deploy, monkeypatch):
     deployment, records = deploy(history=1), speeches(300)
+    monkeypatch.setattr(snapshotting, "IDLE_SECONDS", math.inf)  # Until the text has been seen.
     deployment.send(records)
     deployment.start()
     deployment.settle()
     assert deployment.journalled(records[0]["text"])
-    until(lambda: not deployment.journalled(records[0]["text"]), 30, pause=0.5)
+    monkeypatch.setattr(snapshotting, "IDLE_SECONDS", 0.5)
+    until(lambda: not deployment.journalled(records[0]["text"]), pause=0.5)
     assert "so the range cannot begin earlier" in deployment.cli("rollback", "--ago", "1h").output
     assert deployment.model().to_bytes() == deployment.undisturbed(records)[0].to_bytes()
 
@@ -86,10 +92,14 @@ def test_a_batch_with_a_record_that_is_refused_commits_nothing(deploy):
     deployment = deploy()
     events = deployment.config.topic("events")
     deployment.create({events: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}}})
+    daemon = deployment.start()  # First, or the first batch could take the first snapshot with it.
     deployment.send(speeches(600))
-    assert "a topic refuses a record" in deployment.cli("consume").output
+    with pytest.raises(StreamadjError, match="a topic refuses a record"):
+        raise deployment.failure(daemon)
     assert deployment.status()["model"]["messages"] < 500  # A window event is due then.
     deployment.admin.alter_configs([ConfigResource("TOPIC", events, {"cleanup.policy": "delete"})])
+    with connected(deployment.config) as cluster:
+        until(lambda: cluster.admin.settings(events)["cleanup.policy"] == "delete")
     deployment.start()
     deployment.settle()
     assert len(by_id(deployment.read("predictions"))) == 600

@@ -43,7 +43,8 @@ def test_processes_share_the_tasks_and_every_tenant_gets_the_predictions_of_a_ru
     until(lambda: sum(new not in (old, None) for old, new in zip(alone, learners(deployment), strict=True)) == 2)
     deployment.send(records[2000:4000])
     status = deployment.settle()
-    assert sorted(first._replicas) == [task for task, name in enumerate(learners(deployment)) if name == alone[0]]
+    kept = [task for task, name in enumerate(learners(deployment)) if name == alone[0]]
+    until(lambda: sorted(first._replicas) == kept, what="the first process to drop the models that have moved")
     assert metric(first, "recoveries_total") == 0
     assert (status["model"]["models"], len(status["model"]["attention"])) == (8, 8)
     assert "one for each value of shop: 8" in succeeds(deployment.cli("status"))
@@ -93,9 +94,9 @@ def test_a_record_in_another_partition_than_its_tenant_is_a_dead_letter_that_a_r
 
 
 def test_more_partitions_stop_the_deployment_and_an_export_goes_on_with_them(deploy, tmp_path):
-    old, records = deploy(partitions=2, model=PER_SHOP, session_timeout=2), of_shops(speeches(3000)[:600], 8)
+    old, records = deploy(partitions=2, model=PER_SHOP), of_shops(speeches(3000)[:600], 8)
     old.send(records[:300])
-    daemon = old.start()
+    daemon = old.start(session_timeout=3)  # It looks for new partitions so often.
     old.settle()
     old.admin.create_partitions({old.config.messages: 3})
     assert "has 3 partitions, but the deployment has 2 tasks" in str(old.failure(daemon))
@@ -169,7 +170,7 @@ def test_commands_reach_one_tenant_and_leave_the_others_alone(deploy):
     assert all(model.model(shop).to_bytes() == expected.model(shop).to_bytes() for shop in SHOPS[3:])
     deployment.stop(daemon)
     deployment.start(history=1)
-    until(lambda: not deployment.journalled("shop-2"), 30, "the erased tenant to leave the journal", pause=0.5)
+    until(lambda: not deployment.journalled("shop-2"), what="the erased tenant to leave the journal", pause=0.5)
 
 
 def test_a_tenant_of_start_from_gets_no_second_model_where_producers_hash_differently(deploy, tmp_path):
