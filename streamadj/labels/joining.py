@@ -16,7 +16,7 @@ from streamadj.io.blocks import Notes
 from streamadj.io.skipped import Skipped
 from streamadj.labels.coders import krippendorff_alpha, majority, misspellings
 from streamadj.labels.keys import Draw, strings
-from streamadj.labels.reading import Entry, read_entries
+from streamadj.labels.reading import Entry, Sheet, read_entries
 from streamadj.records.columns import Columns
 
 _RETYPED = r"^'?0*(.+?)(?:\.0+)?$"
@@ -125,9 +125,12 @@ class Labels:
         self._ids = pa.array({_retyped(own.id) for own in self.entries if own.id and not own.address}, pa.string())
 
     @classmethod
-    def read(cls, paths: Sequence[Path], columns: Columns) -> Self:
-        paths, skipped, notes = list({path.resolve(): path for path in paths}.values()), Skipped(), Notes()
-        return cls({str(path): read_entries(path, columns, skipped, notes) for path in paths}, skipped, notes)
+    def read(cls, sheets: Sequence[Sheet], columns: Columns) -> Self:
+        """A file that is given twice, under any name, counts once."""
+        skipped, notes = Skipped(), Notes()
+        unique = {sheet.resolve() if isinstance(sheet, Path) else at: (at, sheet) for at, sheet in enumerate(sheets, 1)}
+        named = {str(sheet) if isinstance(sheet, Path) else f"frame {at}": sheet for at, sheet in unique.values()}
+        return cls({name: read_entries(name, named[name], columns, skipped, notes) for name in named}, skipped, notes)
 
     def candidates(self, batch: pa.RecordBatch) -> list[Message]:
         """The messages that the labels may mean, from a batch that has the columns `key` and `place`."""

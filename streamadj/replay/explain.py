@@ -1,7 +1,7 @@
 """Why a model labels a text as it does."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict
+from typing import Any
 
 from streamadj.engine import Engine
 from streamadj.errors import StreamadjError
@@ -16,26 +16,12 @@ _AS_PLAIN = (
     "a model with --strategy backdoor always adjusts."
 )
 
-ByClass = dict[str, float]
 
+def explanation(engine: Engine, record: Mapping[str, Any], vector: str | None = None) -> dict[str, Any]:
+    """Of a text and its suggestions, with its whole vector as it was typed, by an engine without tenants.
 
-class Word(TypedDict):
-    """The centred log-odds of a word, a pair, ``[vector]`` or ``[suggestion NAME]``."""
-
-    word: str
-    plain: ByClass
-    adjusted: ByClass
-
-
-class Explanation(TypedDict):
-    label: str
-    proba: ByClass
-    plain_proba: ByClass
-    words: list[Word]
-
-
-def explanation(engine: Engine, record: Mapping[str, Any], vector: str | None = None) -> Explanation:
-    """Of a text and its suggestions, with its whole vector as it was typed, by an engine without tenants."""
+    Its ``words`` have the centred log-odds of each word, pair, ``[vector]`` and ``[suggestion NAME]``, by class.
+    """
     columns = Columns(vectors=("vector",) if vector else (), suggestions=engine.settings.suggestions)
     message, _, bad, dropped = parse_dicts([{**record, "vector": vector}], columns)
     for _, reason in (*bad, *dropped):
@@ -43,21 +29,21 @@ def explanation(engine: Engine, record: Mapping[str, Any], vector: str | None = 
     if len(classes := (predictions := engine.score(message)).classes) < 2:
         raise StreamadjError("the model has not yet seen two classes, so no word has a weight")
 
-    def by_class(values: Iterable[float]) -> ByClass:
+    def by_class(values: Iterable[float]) -> dict[str, float]:
         return {name: round(float(value), 6) for name, value in zip(classes, values, strict=True)}
 
-    return Explanation(
-        label=predictions.labels[0].as_py(),
-        proba=by_class(predictions.proba[0]),
-        plain_proba=by_class(predictions.plain_proba[0]),
-        words=[
-            Word(word=word, plain=by_class(plain), adjusted=by_class(own))
+    return {
+        "label": predictions.labels[0].as_py(),
+        "proba": by_class(predictions.proba[0]),
+        "plain_proba": by_class(predictions.plain_proba[0]),
+        "words": [
+            {"word": word, "plain": by_class(plain), "adjusted": by_class(own)}
             for word, plain, own in engine.explain(message)
         ],
-    )
+    }
 
 
-def tell(found: Explanation, top: int, adjusts: bool) -> list[str]:
+def tell(found: Mapping[str, Any], top: int, adjusts: bool) -> list[str]:
     """Lines for a person: the weightiest words, from those that speak for the predicted class to those against."""
     label, plain_label = found["label"], max(found["plain_proba"], key=found["plain_proba"].__getitem__)
     lines = [

@@ -1,5 +1,7 @@
 """A report's parts, and their rendering. Every string in them is shown as text, never as markup."""
 
+import base64
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,8 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from streamadj import __version__
 from streamadj.atomic import replacing
-from streamadj.io.encoders import Rows
-from streamadj.report.downloads import csv_link, file_name, svg_link
+from streamadj.io.encoders import Rows, csv_pieces, flat
 
 MISSING = "–"
 
@@ -116,3 +117,27 @@ def signed(number: float | None, digits: int = 2) -> str:
     ('−0.50', '+0.00')
     """
     return MISSING if number is None else f"{number:+z.{digits}f}".replace("-", "−")
+
+
+def svg_link(svg: str) -> str:
+    """A chart as a file of its own, which has no page to take a font from."""
+    styled = svg.replace("<svg ", '<svg font-family="Helvetica, Arial, sans-serif" ', 1)
+    return _link("image/svg+xml", styled.encode(errors="replace"))
+
+
+def csv_link(data: Rows) -> str:
+    rows = flat(data)
+    return _link("text/csv", b"".join(csv_pieces([rows], rows.schema)))
+
+
+def file_name(heading: str) -> str:
+    """
+    >>> file_name("The label's r with ../side")
+    'the-label-s-r-with-side'
+    """
+    return "-".join(re.findall(r"\w+", heading.lower()))[:60]
+
+
+def _link(kind: str, content: bytes) -> str:
+    """A file to save is held in its link, so the page needs no script and no other file."""
+    return f"data:{kind};charset=utf-8;base64,{base64.b64encode(content).decode()}"

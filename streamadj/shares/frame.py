@@ -14,12 +14,7 @@ from streamadj import encoder
 from streamadj.classifier.columns import column_names, listed, pandas_of
 from streamadj.engine import Engine
 from streamadj.errors import StreamadjError
-from streamadj.io.blocks import Notes
-from streamadj.io.skipped import Skipped
 from streamadj.labels.joining import Labels
-from streamadj.labels.reading import entries, note_unread, read_entries, wanted_columns
-from streamadj.records.cells import as_cells
-from streamadj.records.check import trimmed
 from streamadj.records.columns import INPUTS, Columns, several
 from streamadj.records.parse import fields_of, parse_dicts
 from streamadj.settings import Settings
@@ -190,20 +185,9 @@ def _labels(given: Any, columns: Columns) -> Labels | None:
         return None
     # A list of dicts is one table's rows.
     is_list = isinstance(given, list | tuple) and not any(isinstance(item, dict) for item in given)
-    found, skipped, notes = {}, Skipped(), Notes()
-    for number, item in enumerate(given if is_list else [given], 1):
-        if isinstance(item, str | os.PathLike):
-            found[str(item)] = read_entries(Path(item), columns, skipped, notes)
-            continue
-        wanted, bad = {f"column:{name}": name for name in wanted_columns(columns)}, dict[int, str]()
-        name, fields = f"frame {number}", fields_of(listed("labels", item), bad)
-        cells = as_cells(fields.find_all(wanted), wanted, bad)
-        for row, reason in sorted(bad.items()):
-            raise StreamadjError(f"row {row} of the labels: {reason}")
-        table = {wanted[part]: trimmed(column).to_pylist() for part, column in cells.items()}
-        note_unread(name, fields.names, columns, notes)
-        found[name] = list(entries(name, table, columns, notes))
-    return Labels(found, skipped, notes)
+    items = given if is_list else [given]
+    sheets = [Path(item) if isinstance(item, str | os.PathLike) else listed("labels", item) for item in items]
+    return Labels.read(sheets, columns)
 
 
 def _like(frame: Any, table: pa.Table) -> Any:
