@@ -63,6 +63,14 @@ def test_corrections_do_not_turn_the_model_round(classes, count):
     assert engine.status().warnings == []
 
 
+def test_nor_does_a_run_of_them_that_is_long_enough_to_be_learned():
+    how = {"label_fidelity": 0.3}
+    engine, test = trained(messages(500, **how), confounders=[]), messages(2000, 1, **how)
+    before = accuracy(engine.score(test), test)
+    engine.process(mistakes(engine, messages(8000, 2, **how))[:1500])
+    assert accuracy(engine.score(test), test) > before - 0.03
+
+
 @pytest.mark.parametrize("classes", [2, 30])
 def test_nor_do_labels_of_the_wrong_messages(classes):
     how = {"classes": classes, "label_fidelity": 0.8}
