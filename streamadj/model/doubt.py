@@ -19,8 +19,8 @@ LEAST_ODDS, MOST_ODDS = 1e-4, 1e30
 CLEAR = 20.0
 """The odds at which users are warned."""
 CERTAIN, MOST_CHANCE = 1000.0, 1 / 3
-"""Beyond these odds of corrections, the mixture's chance of a label counts only this far. The young learner comes to
-predict a long run of corrections too, so its success is no evidence against them."""
+"""Beyond these odds of corrections, the mixture's chance of a label counts only this far, or as far as the plain
+model's. The young learner comes to predict a long run of corrections too, which is no evidence against them."""
 CONFIRMED = 0.2
 """The share of corrections that agree with the model, which learns while they come."""
 MOST_PREFERRED = 3.0
@@ -53,7 +53,7 @@ def weigh_corrections(doubt: Doubt, proba: Floats, classes: int, y: int, chance:
     guess, trust = argmax(proba, classes), max(1 / (1 + odds(doubt)), LEAST_TRUST)
     erring = max(mean_or(doubt.mistakes, 1.0), LEAST_RATE, (1 - proba[guess]) / MOST_PREFERRED)
     likelihood = proba[y] * (CONFIRMED if y == guess else (1 - CONFIRMED) / erring)
-    chance = min(chance, MOST_CHANCE) if doubt.corrections > CERTAIN else chance
+    chance = min(chance, max(MOST_CHANCE, proba[y])) if doubt.corrections > CERTAIN else chance
     doubt.corrections = min(max(doubt.corrections * likelihood / chance, LEAST_ODDS), MOST_ODDS)
     add(doubt.mistakes, 1.0 - proba[guess], trust, MEMORY / trust)
 
