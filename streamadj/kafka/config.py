@@ -16,7 +16,7 @@ from msgspec.structs import fields, replace
 
 from streamadj.errors import StreamadjError
 from streamadj.kafka.properties import PASSWORDS, Value, check_properties, flattened
-from streamadj.records.columns import Columns
+from streamadj.records.columns import INPUTS, Columns
 from streamadj.records.times import parse_duration
 from streamadj.settings import DAY, Settings
 from streamadj.settings import DURATIONS as MODEL_DURATIONS
@@ -29,8 +29,6 @@ TABLES: dict[str, type[Struct]] = {"columns": Columns, "model": Settings}
 _COLUMN_LISTS = {"confounders", "vectors", "suggestions", "keep"}
 _ONLY_VARIABLES = ("config", "predict_token", "sasl_password", "schema_registry_password", "tls_key_password")
 OWN_TOPICS = ("predictions", "events", "dead-letters", "state", "control")
-STORED_COLUMNS = ("confounders", "vectors", "suggestions", "model_per")
-"""The keys of [columns] that are also settings of the model."""
 PREDICTION_FIELDS = ("id", "time", "label", "proba", "position")
 TRACE_HEADERS = ("traceparent", "tracestate")
 KEY, TOPIC, HEADER = "kafka:key", "kafka:topic", "kafka:header:"
@@ -279,19 +277,17 @@ class Config(Connection, frozen=True, kw_only=True):
         return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
     def topic(self, job: str) -> str:
-        """The name of one of the topics that the daemon writes."""
-        chosen = {"predictions": self.predictions, "events": self.events, "dead-letters": self.dead_letters}
-        chosen |= {"asks": self.asks}
-        return chosen.get(job) or f"{self.name}.{job}"
+        """The name of one of the topics that the daemon writes. Some have a setting that is named after their job."""
+        return getattr(self, job.replace("-", "_"), None) or f"{self.name}.{job}"
 
     def settings(self, stored: Settings | None = None, name: str = "the deployment") -> Settings:
         """The engine's settings: the given ones, over any that are stored in what errors call ``name``."""
-        given = self.model | {key: value for key in STORED_COLUMNS if (value := getattr(self.columns, key, None))}
+        given = self.model | {key: value for key in INPUTS if (value := getattr(self.columns, key))}
         return stored.changed(given, name) if stored else Settings.parse(given)
 
     def columns_for(self, settings: Settings) -> Columns:
         """The columns, with those that the model remembers."""
-        return replace(self.columns, **{key: value for key in STORED_COLUMNS if (value := getattr(settings, key))})
+        return replace(self.columns, **{key: value for key in INPUTS if (value := getattr(settings, key))})
 
 
 def _listed(names: str | tuple[str, ...] | None) -> list[str]:

@@ -32,10 +32,7 @@ def key_password() -> str:
 def trusting(authorities: str | None = None, setting: str = "") -> ssl.SSLContext:
     """A context that trusts a PEM file, or else the system's authorities, which SSL_CERT_FILE and SSL_CERT_DIR set."""
     try:
-        folder = authorities is not None and os.path.isdir(authorities)
-        context = (
-            ssl.create_default_context(capath=authorities) if folder else ssl.create_default_context(cafile=authorities)
-        )
+        context = ssl.create_default_context(cafile=authorities)
     except OSError as error:
         raise StreamadjError(f"cannot read {setting}, {authorities}: {error}") from None
     # Python 3.13 alone refuses an authority without the key usage extension, as `openssl req -x509` makes it.

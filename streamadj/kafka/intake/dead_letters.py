@@ -12,7 +12,7 @@ from streamadj.kafka.brokers.interface import Received, Record
 from streamadj.records.check import kind_of
 
 MAX_BYTES = 900_000
-"""Of one record of the dead-letter topic. Brokers take a little more by default."""
+"""Of one record that the daemon writes. Brokers take a little more by default."""
 PIECE_BYTES = 1 << 19
 EXCERPT_BYTES = 1 << 16
 PIECE = "piece"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain, islice, repeat
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -24,8 +24,6 @@ from streamadj.records.parse import decode, fields_of, parse_dicts
 
 if TYPE_CHECKING:
     from streamadj.kafka.intake.schemas import Schemas
-
-T = TypeVar("T")
 
 REFUSAL, DROPPED, ARRIVAL, NO_ID = "refusal", "dropped", "arrival", "no id"
 """Columns beside the engine's: why a record cannot be used, why it lost a label or a value, its Kafka timestamp, and
@@ -58,7 +56,7 @@ class Reader:
             If a record needs a schema that cannot be fetched now.
         """
         bad: dict[int, str] = {}
-        payloads = _joined(run.values for run in runs)
+        payloads = list(chain.from_iterable(run.values for run in runs))
         values = self._values(payloads, runs, bad)
         erasures, partial = self._changes(payloads, values, runs, bad)
         arrivals = np.fromiter(chain.from_iterable(run.timestamps for run in runs), np.int64, len(values))
@@ -156,7 +154,7 @@ class Reader:
     def _beside(self, name: str, runs: Sequence[Fetched], arrivals: Any, bad: dict[int, str]) -> list[Any]:
         """For each record, the value of one of the ``kafka:`` columns."""
         if name == "kafka:topic":
-            return _joined(repeat(run.partition.topic, len(run)) for run in runs)
+            return [topic for _, _, topic in _envelopes(runs)]
         if name == "kafka:timestamp":  # As ISO 8601, which reads the same under every time format.
             times = np.datetime_as_string(arrivals.astype("datetime64[ms]"), timezone="UTC")
             return list(pa.array(times, mask=arrivals < 0).to_pylist())
@@ -257,7 +255,3 @@ def _each(read: Callable[..., Any], rows: Iterable[tuple[Any, ...]], bad: dict[i
             bad.setdefault(row, str(error))
             values.append(None)
     return values
-
-
-def _joined(parts: Iterable[Iterable[T]]) -> list[T]:
-    return list(chain.from_iterable(parts))

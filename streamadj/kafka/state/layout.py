@@ -58,13 +58,13 @@ class Layout(NamedTuple):
                 )
         return found
 
-    def check(self, config: Config, stored: Head | None = None) -> None:
+    def check(self, config: Config, stored: Head) -> None:
         """Refuse settings that contradict this layout, and a journal that was written under another."""
         if self.model_per == TOPIC and config.labels:
             raise StreamadjError(f"with model_per {TOPIC}, a late label goes to its message's topic: leave labels out")
         if self.model_per == KEY == config.columns.id:
             raise StreamadjError(f"{KEY} cannot be both the id and model_per: each message would get its own model")
-        if not stored or not stored.snapshots or config.role == "scorer":
+        if not stored.snapshots or config.role == "scorer":
             return
         if (stored.model_per, stored.tasks) != (self.model_per, self.tasks):
             raise StreamadjError(f"another deployment has the name {config.name!r}, with another model_per")

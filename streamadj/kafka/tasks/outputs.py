@@ -14,11 +14,10 @@ from streamadj.kafka.brokers import topics
 from streamadj.kafka.brokers.cluster import Cluster
 from streamadj.kafka.brokers.interface import BLOCK, Headers, Record
 from streamadj.kafka.config import PREDICTION_FIELDS, Config
-from streamadj.kafka.intake.dead_letters import DeadLetter
+from streamadj.kafka.intake.dead_letters import MAX_BYTES, DeadLetter
 from streamadj.kafka.intake.headers import passing
 from streamadj.kafka.state.journal import Entry
 
-MAX_BYTES = 900_000
 ASK_FIELDS = ("ask", "ask_probability")
 EXCERPT_CHARACTERS = 50_000
 

@@ -38,7 +38,7 @@ class Snapshots:
         """Whether the newest one holds everything."""
         return not self._upload and self._writer.head.snapshots[-1].position == self._writer.replica.position
 
-    def replace_model(self, engine: Engine, then: Callable[[], object] = lambda: None) -> None:
+    def replace_model(self, engine: Engine, then: Callable[[], object]) -> None:
         """Upload a model, for every replica to load. ``then`` is called in the turn in which it takes its place."""
         self._successor = engine, then
         self._begin(engine, self._writer.replica.position + 1)
