@@ -164,7 +164,7 @@ class Engine:
     def prepare(self, records: Records) -> Prepared:
         """Find the records' features for `process`. This does not wait for a thread that is using the engine."""
         prepared = self._prepared(records, learning=True)
-        return prepared._replace(pieces=list(prepared.pieces))
+        return prepared._replace(pieces=[(rows, bags.trimmed()) for rows, bags in prepared.pieces])
 
     def _processing(self, prepared: Prepared, mode: int, *rest: Any) -> Processing:
         return Processing(self.settings, self._tenants, self._runner, self._keywords, prepared, mode, *rest)

@@ -24,6 +24,12 @@ class Bags(NamedTuple):
     values: Floats
     offsets: Integers
 
+    def trimmed(self) -> "Bags":
+        """Without the room that was left over, which is most of it."""
+        for array in (self.hashes, self.values):
+            array.resize(self.offsets[-1], refcheck=False)
+        return self
+
 
 class _Readers(threading.local):
     """Each thread has one reader, for all models."""
