@@ -12,7 +12,7 @@ from streamadj.model.inputs.bayes import Bayes
 from streamadj.model.state import BACKDOOR, Model
 
 COUNTS = {"counts", "labels", "cells", "seen", "mass", "exact_mass", "answers", "hits", "mistakes"}
-COUNTS |= {"pending", "deviations"}
+COUNTS |= {"pending", "deviations", "batched"}
 """The fields that add up. Any other becomes the mean of the two, weighted by their labels."""
 
 

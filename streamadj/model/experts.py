@@ -8,7 +8,7 @@ import math
 
 from streamadj.compiled import Floats, inlined, kernel
 from streamadj.compiled.lanes import blocks, spread, sqrt, total
-from streamadj.model import doubt, priors, young
+from streamadj.model import doubt, following, priors, young
 from streamadj.model.distributions import dot, posterior
 from streamadj.model.state import EXPERTS, Model, Scratch, Tracker
 from streamadj.model.strength import HANDICAP
@@ -79,7 +79,6 @@ def _has_changed(model: Model, scratch: Scratch, classes: int, y: int) -> bool:
     labels = model.young.head.labels if model.young.is_active else model.labels
     if labels < SETTLED or model.prior.labels[y] < KNOWN_CLASS:
         return False
-    mix(model, scratch, prior, classes, 0.0)
     for k in blocks(classes):
         tempered += prior[k] * sqrt(scratch.likelihood[k])
     tracker.change = max(tracker.change - math.log(math.sqrt(scratch.likelihood[y]) * total(tempered)), 0.0)
@@ -103,6 +102,8 @@ def weigh(model: Model, scratch: Scratch, adjusted_chance: float, classes: int, 
     if priors.is_batch(model.prior, y):
         return False
     doubt.weigh_noise(doubts, model.prior.of_label[y] / YOUNG_HANDICAP / chance)
+    mix(model, scratch, model.prior.of_label, classes, 0.0)
+    following.note_label(model.tracker.by_text, scratch.likelihood, model.prior.shares[priors.LONG], classes, y)
     has_changed = _has_changed(model, scratch, classes, y)
     of_adjusted, of_young = of_adjusted / HANDICAP, of_young / YOUNG_HANDICAP
     whole = of_plain + of_adjusted + of_young

@@ -9,7 +9,7 @@ since them.
 import math
 
 from streamadj.compiled import Floats, State, inlined, kernel
-from streamadj.compiled.lanes import blocks, spread, total
+from streamadj.compiled.lanes import blocks, maximum, spread, total
 from streamadj.model.association import LONG, Association
 from streamadj.model.distributions import PerCell, PerClass, PerValue, dot, flushed
 
@@ -30,6 +30,8 @@ ASSOCIATION_PER_NOVELTY = 0.5
 SHARES_PER_PARAMETER = 60.0
 ASSOCIATION_PER_PARAMETER = 10.0
 """What each free share adds, over the number of labels that tell of it."""
+SHARES_PER_RARITY = 25.0
+"""What the text's share of a class adds, over that class's labels. With few, its likelihood may be far off."""
 WHOLLY = 1.5
 """The ratio, in thresholds, from which an estimate is believed wholly. Belief begins at 1."""
 
@@ -37,6 +39,7 @@ WHOLLY = 1.5
 class SharesByText(State):
     counts: PerClass  # The fading mean of the posteriors.
     ratio: float
+    excess: PerClass  # The fading mean of p(x|y) / p(x) − 1 over labelled messages of the other classes.
 
 
 class AssociationByText(State):
@@ -47,8 +50,13 @@ class AssociationByText(State):
 
 
 @inlined
-def shares_threshold(novelty: float, classes: int, labels: float) -> float:
-    return SHARES_THRESHOLD + SHARES_PER_NOVELTY * novelty + SHARES_PER_PARAMETER * (classes - 1) / (labels + 1)
+def shares_threshold(novelty: float, shares: Floats, of_class: Floats, classes: int, labels: float) -> float:
+    """For the text's `shares`, where each class has had `of_class` labels and the model rests on `labels`."""
+    rarity = spread(0)
+    for y in blocks(classes):
+        rarity += shares[y] / (of_class[y] + 1)
+    for_few_labels = max(SHARES_PER_PARAMETER * (classes - 1) / (labels + 1), SHARES_PER_RARITY * total(rarity))
+    return SHARES_THRESHOLD + SHARES_PER_NOVELTY * novelty + for_few_labels
 
 
 @inlined
@@ -77,8 +85,23 @@ def estimate_shares(by_text: SharesByText, prior: Floats, classes: int, out: Flo
 
 
 @inlined
+def note_label(by_text: SharesByText, likelihood: Floats, prior: Floats, classes: int, y: int) -> None:
+    """See how far a labelled message speaks for the classes that it is not of."""
+    scale = 1 / dot(likelihood, prior, classes)
+    for k in blocks(classes):
+        step = ((k < classes) - (k == y)) * (1 / TEXT_MEMORY)
+        by_text.excess[k] += step * (likelihood[k] * scale - 1 - by_text.excess[k])
+
+
+@inlined
 def follow_shares(by_text: SharesByText, likelihood: Floats, shares: Floats, prior: Floats, classes: int) -> None:
-    """Score the text's `shares` against the labels' `prior` on a message, and take an EM step."""
+    """Score the text's `shares` against the labels' `prior` on a message, and take an EM step.
+
+    A class that even the messages of other classes speak for would grow until it had the whole stream, as one with no
+    words of its own does, such as "unsure". So its likelihood is first divided by that bias, in place.
+    """
+    for y in blocks(classes):
+        likelihood[y] /= 1 + maximum(by_text.excess[y], spread(0))
     evidence = dot(likelihood, shares, classes)
     by_text.ratio += (math.log(evidence / dot(likelihood, prior, classes)) - by_text.ratio) * (1 / RATIO_MEMORY)
     for y in blocks(classes):

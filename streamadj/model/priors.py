@@ -38,6 +38,7 @@ PSEUDOCOUNT = 5.0
 class Prior(State):
     counts: Annotated[Floats, "f4", len(MEMORIES), "classes"]
     labels: PerClass  # Of each class, unfaded.
+    batched: PerClass  # How many of those came in batches.
     weights: Annotated[Floats, len(MEMORIES)]
     last: int  # The newest label.
     run: int  # How many of the newest labels are the same.
@@ -85,13 +86,18 @@ def is_batch(prior: Prior, y: int) -> bool:
 
 @inlined
 def _shortfall(prior: Prior, classes: int, y: int) -> float:
-    """What a batch's label adds to the long memory: only enough to give its class its share of all the labels."""
-    labels, share = spread(0), prior.shares[LONG, y]
+    """What a batch's label adds to the long memory.
+
+    That is nothing while most labels of the other classes have come in the stream, which then shows the shares. Where
+    they came in batches too, it is enough to give this class its share of all the labels.
+    """
+    labels, batched, share = spread(0), spread(0), prior.shares[LONG, y]
     if prior.run > prior.labels[y] and share * classes < 1:
         return 1 + prior.run / NEW_CLASS_RUN
     for k in blocks(classes):
-        labels += prior.labels[k]
-    return 1.0 if share * (total(labels) + 1) < prior.labels[y] + 1 else 0.0
+        labels, batched = labels + prior.labels[k], batched + prior.batched[k]
+    is_sorted = 2 * (total(batched) - prior.batched[y]) >= total(labels) - prior.labels[y]
+    return 1.0 if is_sorted and share * (total(labels) + 1) < prior.labels[y] + 1 else 0.0
 
 
 @kernel
@@ -114,6 +120,7 @@ def learn(prior: Prior, classes: int, y: int, weight: float) -> None:
     for memory in range(len(MEMORIES)):
         prior.weights[memory] /= sums
     prior.labels[y] += 1
+    prior.batched[y] += 1 - ordinary
     goes_on = 1 - 1 / (BATCH_LENGTH + prior.run / 2)
     prior.last, prior.in_batch = y, (1 - ordinary) * goes_on + ordinary * BATCH_START
     refresh(prior, classes)

@@ -45,6 +45,21 @@ def test_a_last_run_of_labels_hardly_changes_what_is_predicted(run):
     assert accuracy(engine.process(unlabelled(test)).predictions, test) > before - 0.03
 
 
+@pytest.mark.parametrize("count", [20, 50, 200])
+def test_a_new_class_with_no_words_of_its_own_does_not_take_the_stream(count):
+    how = {"label_fidelity": 0.7}
+    engine, test, last = trained(messages(4000, **how), confounders=[]), messages(2000, 1, **how), messages(count, 2)
+    before = accuracy(engine.score(test), test)
+    engine.process(replaced(last, "label", np.where(np.arange(count) % 3 == 0, "unsure", strings(last, "label"))))
+    assert accuracy(engine.process(unlabelled(test)).predictions, test) > before - 0.05
+
+
+def test_a_batch_that_outnumbers_a_small_sample_leaves_the_prior_to_the_sample():
+    engine = trained(messages(150), confounders=[])
+    engine.process(of_class(messages(900, 2), "y0"))
+    assert engine.score_text("")["y0"] == pytest.approx(1 / 3, abs=0.12)
+
+
 def mistakes(engine, records):
     return records.filter(np.array(engine.score(records).labels.to_pylist()) != strings(records, "label"))
 
