@@ -49,7 +49,7 @@ class Confounder(State):
 class ConfounderScratch(State):
     head: Annotated[HeadScratch, {"outcomes": "values", "inputs": "adjusted_inputs"}]
     evidence: PerClass  # Σ_z B(z)·π(z|y), with the labels' π: what the text tells of y by way of z.
-    believed: PerClass  # The same, with π moved toward the text's as far as that is believed.
+    believed: PerClass  # The same, with the experts' π moved toward the text's as far as that is believed.
     growth: PerValue
 
 

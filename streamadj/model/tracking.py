@@ -10,8 +10,9 @@ of their values, not the product.
 import math
 
 from streamadj.compiled import inlined, kernel
-from streamadj.compiled.lanes import blocks, exp, maximum, minimum, spread
-from streamadj.model import confounders, doubt, experts, following
+from streamadj.compiled.lanes import Block, Lanes, blocks, exp, maximum, minimum, spread
+from streamadj.model import association, confounders, doubt, experts, following
+from streamadj.model.confounders import Confounder, ConfounderScratch
 from streamadj.model.distributions import add, mean_or, normalise
 from streamadj.model.priors import LONG
 from streamadj.model.state import Model, Scratch, Tracker
@@ -46,6 +47,15 @@ def association_threshold(model: Model, m: int) -> float:
     return following.association_threshold(novelty(model.tracker), confounder.association, values, classes)
 
 
+@inlined
+def _assumed_evidence(confounder: Confounder, room: ConfounderScratch, of_plain: float, y: Block) -> Lanes:
+    """Σ_z B(z)·π(z|y) as the experts have it. The plain model has learned the long memory's π, and not the latest."""
+    own, values, usual = confounder.association, max(confounder.values, 2), spread(0)
+    for z in range(values):
+        usual += room.head.likelihood[z] * association.share_by(own, association.LONG, z, y, own.pseudocounts * values)
+    return room.evidence[y] + of_plain * (usual - room.evidence[y])
+
+
 @kernel
 def _correct(model: Model, scratch: Scratch, stale: float, classes: int) -> None:
     """Move each π, and then p(y), toward the text's estimate."""
@@ -56,8 +66,9 @@ def _correct(model: Model, scratch: Scratch, stale: float, classes: int) -> None
         values = max(confounder.values, 2) if belief else 0
         confounders.write_evidence(room.head.likelihood, confounder.by_text.conditional, values, classes, room.believed)
         for y in blocks(classes):
-            room.believed[y] = room.evidence[y] + belief * (room.believed[y] - room.evidence[y])
-            scratch.likelihood[y] *= room.believed[y] / room.evidence[y]
+            assumed = _assumed_evidence(confounder, room, tracker.weights[experts.PLAIN], y)
+            room.believed[y] = assumed + belief * (room.believed[y] - assumed)
+            scratch.likelihood[y] *= room.believed[y] / assumed
         normalise(scratch.likelihood, classes)
     following.estimate_shares(tracker.by_text, scratch.labels_prior, classes, scratch.text_prior)
     labels = experts.effective_labels(model)

@@ -60,6 +60,14 @@ def test_a_batch_that_outnumbers_a_small_sample_leaves_the_prior_to_the_sample()
     assert engine.score_text("")["y0"] == pytest.approx(1 / 3, abs=0.12)
 
 
+@pytest.mark.parametrize("label", ["y0", "y1"])
+def test_labels_of_one_class_that_were_found_by_one_value_do_not_mislead_the_tracking(label):
+    engine, test, found = trained(stream(3000)), stream(2000, seed=1), of_class(stream(1000, seed=2), label)
+    engine.process(found.filter(strings(found, "z:z") == "v0")[:100])
+    predictions = engine.process(unlabelled(test)).predictions
+    assert accuracy(predictions, test) > accuracy(predictions, test, plain=True) - 0.015
+
+
 def mistakes(engine, records):
     return records.filter(np.array(engine.score(records).labels.to_pylist()) != strings(records, "label"))
 
