@@ -2,8 +2,8 @@
 
     uv run python benchmarks/ablation.py FOLDER
 
-A mechanism is switched off by a setting, or by a constant that makes it do nothing. Constants are compiled in, so each
-run is a process of its own that compiles the engine anew. A row shows the streams that move most.
+A mechanism is switched off by a setting, or by a stand-in for a constant or a function. Those are compiled in, so
+each run is a process of its own that compiles the engine anew. A row shows the streams that move most.
 """
 
 import importlib
@@ -27,13 +27,20 @@ from rough import ROUGH
 from shifting import CONGRESS, SHIFTING
 from streams import Replay, folder_argument, mean_accuracy, replay, scenario_option, seeds_option
 
+from streamadj.compiled import inlined
 from streamadj.monitors.readings import LATEST
 from streamadj.monitors.state import RECENT
+
+
+@inlined
+def _note_nothing(by_text: Any, likelihood: Any, prior: Any, classes: int, y: int) -> None:
+    pass
+
 
 SCENARIOS = ORDINARY | SHIFTING | ROUGH
 QUICK = ("crisis-prompt", "crisis-late", "few-airline", "shares-move", "lopsided-labels", "reversal-stop")
 QUICK += ("rotation-late", "election-late", "unnamed-rotation-late", "typos", "junk", "new-class", "intents-few")
-QUICK += ("commits", "spam-late", "corrections", "misaligned")
+QUICK += ("commits", "spam-late", "corrections", "misaligned", "unsure")
 LEARNER: dict[str, dict[str, Any]] = {
     "Prefixes of words": {"prefixes": False},
     "Pairs of words": {"pairs": False},
@@ -47,12 +54,16 @@ LEARNER: dict[str, dict[str, Any]] = {
     "Short memories of the association": {"model.association.MEMORIES": (5000.0,) * 3},
     "Following the association in text": {"model.following.ASSOCIATION_THRESHOLD": math.inf},
     "Following p(y) in text": {"model.following.SHARES_THRESHOLD": math.inf},
+    "Guarding against a class with no words": {
+        "model.following.SHARES_PER_RARITY": 0.0,
+        "model.following.note_label": _note_nothing,
+    },
     "Thresholds that grow with novelty": {
         "model.following.SHARES_PER_NOVELTY": 0.0,
         "model.following.ASSOCIATION_PER_NOVELTY": 0.0,
     },
 }
-"""A name with a dot is a constant of the package, and any other is a setting."""
+"""A name with a dot is the package's, and any other is a setting."""
 MONITORS: dict[str, dict[str, Any]] = {
     "Nothing": {},
     "Learning the noise of r": {"monitors.detector.BORROWED": 1e12},

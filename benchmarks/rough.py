@@ -64,6 +64,11 @@ def misaligned(stream: Stream, first: np.ndarray, spare: np.ndarray, scored: np.
     return learned_then_scored(replace(stream, y=y), np.append(first, spare[:40]), scored)
 
 
+def unsure(stream: Stream, first: np.ndarray, spare: np.ndarray, scored: np.ndarray) -> Stream:
+    """Of the last 200 labels, every fourth is a new class that has nothing to do with the text."""
+    return learned_then_scored(relabelled(stream, spare[:200:4], 0), np.append(first, spare[:200]), scored)
+
+
 def sorted_batches(stream: Stream, first: np.ndarray, spare: np.ndarray, scored: np.ndarray) -> Stream:
     """Each 500 labels are sorted by class."""
     return learned_then_scored(stream, first[np.lexsort([stream.y[first], np.arange(len(first)) // 500])], scored)
@@ -77,6 +82,7 @@ ROUGH = {
     "one-class": Layout(partial(ending_in, of=FORUMS, labels=16_000, last=one_class)),
     "corrections": Layout(partial(ending_in, of=AIRLINE, labels=3000, last=corrections)),
     "misaligned": Layout(partial(ending_in, of=AIRLINE, labels=3000, last=misaligned)),
+    "unsure": Layout(partial(ending_in, of=AIRLINE, labels=3000, last=unsure)),
     "sorted-batches": Layout(partial(ending_in, of=AIRLINE, labels=3000, last=sorted_batches)),
     "intents-few": Layout(partial(few_labels, of=INTENTS)),
     "intents": Layout(partial(few_labels, of=INTENTS, labels=4000)),

@@ -5,6 +5,7 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 from streamadj.experiments import baselines
+from streamadj.monitors.estimates import LARGEST_R_ERROR
 from tests.engine.streams import accuracy, new_engine, of_kind, strings, trained
 
 
@@ -27,11 +28,17 @@ def test_backdoor_is_level_with_the_batch_method_under_reversal(data):
     assert accuracy(predictions, table.take(test), plain=True) < expected - 0.02
 
 
-def test_a_reviewer_s_gender_is_not_adjusted_for_at_a_cost_nor_read_from_text(data):
+def test_a_reviewer_s_gender_is_not_adjusted_for_at_a_cost(data):
     status = trained(reviews(data / "yelp.parquet", "name_gender"), table_mb=64).status()
     assert status.scores.model.accuracy > status.scores.plain.accuracy - 0.003
     assert status.confounders[0].r_labels == pytest.approx(0, abs=0.15)
-    assert (status.confounders[0].r_text, status.confounders[0].worth_adjusting) == (None, False)
+    assert status.confounders[0].worth_adjusting is False
+
+
+def test_r_text_is_within_its_stated_error_where_the_text_shows_the_confounder_faintly(data):
+    events = new_engine(table_mb=64).process(reviews(data / "yelp.parquet", "name_gender")).events
+    errors = [each["r_text"] - each["r_labels"] for each in of_kind(events, "window") if each["r_text"] is not None]
+    assert np.sqrt(np.mean(np.square(errors))) < LARGEST_R_ERROR
 
 
 def test_r_text_agrees_with_the_labels_where_the_text_shows_the_confounder(data):
