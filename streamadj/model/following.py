@@ -12,6 +12,7 @@ from streamadj.compiled import Floats, State, inlined, kernel
 from streamadj.compiled.lanes import blocks, maximum, spread, total
 from streamadj.model.association import LONG, Association
 from streamadj.model.distributions import PerCell, PerClass, PerValue, dot, flushed
+from streamadj.model.priors import Prior
 
 TEXT_MEMORY = 50.0
 """Messages that make up an estimate."""
@@ -50,13 +51,17 @@ class AssociationByText(State):
 
 
 @inlined
-def shares_threshold(novelty: float, shares: Floats, of_class: Floats, classes: int, labels: float) -> float:
-    """For the text's `shares`, where each class has had `of_class` labels and the model rests on `labels`."""
-    rarity = spread(0)
+def shares_threshold(novelty: float, shares: Floats, prior: Prior, classes: int, labels: float) -> float:
+    """For the text's `shares`, where the model rests on so many labels.
+
+    A last run of one class biases the heads, and no label has corrected that. It counts by its length against the rest.
+    """
+    rarity = learned = spread(0)
     for y in blocks(classes):
-        rarity += shares[y] / (of_class[y] + 1)
+        rarity, learned = rarity + shares[y] / (prior.labels[y] + 1), learned + prior.labels[y]
     for_few_labels = max(SHARES_PER_PARAMETER * (classes - 1) / (labels + 1), SHARES_PER_RARITY * total(rarity))
-    return SHARES_THRESHOLD + SHARES_PER_NOVELTY * novelty + for_few_labels
+    for_run = prior.run / (max(total(learned) - prior.run, 0.0) + 1)
+    return SHARES_THRESHOLD + SHARES_PER_NOVELTY * novelty + for_few_labels + for_run
 
 
 @inlined

@@ -72,7 +72,7 @@ def _correct(model: Model, scratch: Scratch, stale: float, classes: int) -> None
         normalise(scratch.likelihood, classes)
     following.estimate_shares(tracker.by_text, scratch.labels_prior, classes, scratch.text_prior)
     labels = experts.effective_labels(model)
-    threshold = following.shares_threshold(novelty(tracker), scratch.text_prior, model.prior.labels, classes, labels)
+    threshold = following.shares_threshold(novelty(tracker), scratch.text_prior, model.prior, classes, labels)
     belief = 0.0 if tracker.holds_shares else stale * following.belief(tracker.by_text.ratio, threshold)
     for y in blocks(classes):
         scratch.prior[y] += belief * (scratch.text_prior[y] - scratch.prior[y])

@@ -68,6 +68,14 @@ def test_labels_of_one_class_that_were_found_by_one_value_do_not_mislead_the_tra
     assert accuracy(predictions, test) > accuracy(predictions, test, plain=True) - 0.015
 
 
+@pytest.mark.parametrize("label", ["y0", "y1"])
+def test_the_bias_from_a_long_last_run_is_not_taken_for_a_shift(label):
+    engine, test = trained(messages(300, classes=2), confounders=[]), messages(2000, 1, 2)
+    engine.process(of_class(messages(3000, 2, 2), label))
+    predictions = engine.process(unlabelled(test)).predictions
+    assert accuracy(predictions, test) > accuracy(predictions, test, plain=True) - 0.01
+
+
 def mistakes(engine, records):
     return records.filter(np.array(engine.score(records).labels.to_pylist()) != strings(records, "label"))
 
