@@ -94,7 +94,7 @@ def note_label(by_text: SharesByText, likelihood: Floats, prior: Floats, classes
     """See how far a labelled message speaks for the classes that it is not of."""
     scale = 1 / dot(likelihood, prior, classes)
     for k in blocks(classes):
-        step = ((k < classes) - (k == y)) * (1 / TEXT_MEMORY)
+        step = (k < classes) * (1 - (k == y)) * (1 / TEXT_MEMORY)
         by_text.excess[k] += step * (likelihood[k] * scale - 1 - by_text.excess[k])
 
 
