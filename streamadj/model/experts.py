@@ -74,7 +74,7 @@ def favour_adjusted(tracker: Tracker, share: float) -> None:
 
 @inlined
 def _has_changed(model: Model, scratch: Scratch, classes: int, y: int) -> bool:
-    """Page's cumulative test of the mixture against its square root, which is half as sure of the text."""
+    """Page's cumulative test of the mixture that `mix` left against its square root, which is half as sure."""
     tracker, prior, tempered = model.tracker, model.prior.of_label, spread(0)
     labels = model.young.head.labels if model.young.is_active else model.labels
     if labels < SETTLED or model.prior.labels[y] < KNOWN_CLASS:
